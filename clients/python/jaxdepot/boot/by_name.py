@@ -21,7 +21,7 @@ from jaxdepot.program import Arguments, Program
 from jaxdepot.protocol.manifest import artifact_id
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Answer, Query
-from jaxdepot.protocol.target import specificity, why_not_portable, why_unfit
+from jaxdepot.protocol.target import specificity, why_not_portable, why_unfit_by_name
 
 _REMEMBERED_RUNS = 64
 
@@ -131,7 +131,7 @@ class _Search:
         """Return those that are genuine, and that can run here in one form or the other."""
         usable = []
         for candidate in candidates:
-            miss = self._job.why_not(candidate, self._query, why_unfit)
+            miss = self._job.why_not(candidate, self._query, why_unfit_by_name)
             if miss is None or self._has_portable_form(candidate):
                 usable.append(candidate)
             else:
@@ -147,7 +147,7 @@ class _Search:
         for candidate in first.values():
             manifest = candidate.entry.manifest
             candidate.prefetch([manifest.interface])
-            if len(first) == 1 and why_unfit(manifest.target, self._job.machine) is None:
+            if len(first) == 1 and why_unfit_by_name(manifest.target, self._job.machine) is None:
                 examples = manifest.examples if self._given is None else None
                 candidate.prefetch([manifest.executable, examples, *manifest.constants])
 
@@ -167,7 +167,7 @@ class _Search:
         """Yield an artifact, what to load for it, and whether to compile that: fastest first."""
         job = self._job
         for candidate in chosen:
-            if mismatch := why_unfit(candidate.entry.manifest.target, job.machine):
+            if mismatch := why_unfit_by_name(candidate.entry.manifest.target, job.machine):
                 job.pass_over(candidate, Miss(mismatch.what, str(mismatch)))
             else:
                 yield candidate, candidate, False
@@ -178,7 +178,7 @@ class _Search:
                 original
                 and entry.manifest.interface == original.entry.manifest.interface
                 and entry.manifest.program_hash == original.entry.manifest.program_hash
-                and why_unfit(entry.manifest.target, job.machine) is None
+                and why_unfit_by_name(entry.manifest.target, job.machine) is None
             ):
                 yield original, Candidate(job.supply, entry, local=True), False
         for candidate in filter(self._has_portable_form, chosen):

@@ -100,6 +100,11 @@ def why_unfit(built_for: Target, machine: Target) -> Mismatch | None:
     )
 
 
+def why_unfit_by_name(built_for: Target, machine: Target) -> Mismatch | None:
+    """Return the first reason that an executable, asked for by name, cannot run here."""
+    return why_unfit(built_for, machine)
+
+
 def why_not_portable(built_for: Target, machine: Target) -> Mismatch | None:
     """Return the first reason that an artifact's portable form cannot be compiled here.
 
