@@ -47,6 +47,13 @@ def test_arguments_come_before_the_environment_and_that_before_the_file(save, mo
     assert Settings.load().url == "http://depot:8000"
 
 
+def test_always_trace_comes_from_the_file_the_environment_or_the_client(save, monkeypatch):
+    assert (save("").always_trace, save("always_trace = true").always_trace) == (False, True)
+    monkeypatch.setenv("JAXDEPOT_ALWAYS_TRACE", "off")
+    assert not Settings.load().always_trace
+    assert jaxdepot.Client(always_trace=True)._settings.always_trace
+
+
 def test_paths_in_the_file_are_relative_to_it(save, tmp_path):
     assert save('cache_dir = "cache"').cache_dir == tmp_path / "cache"
 

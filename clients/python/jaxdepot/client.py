@@ -42,6 +42,8 @@ class Client:
         cache_size: in bytes, or text such as "500 MB"; 2 GiB by default.
         ca_file: a private certificate authority, trusted beside the system's.
         reports: False sends no boot reports.
+        always_trace: True traces every `Program` and matches it by its program hash alone, which
+            is JAX's own guarantee. It skips the compile, and never the trace.
 
     Raises:
         InvalidError: a setting is malformed.
@@ -61,6 +63,7 @@ class Client:
         cache_size: int | str | None = None,
         ca_file: PathLike | None = None,
         reports: bool | None = None,
+        always_trace: bool | None = None,
     ) -> None:
         self._settings = Settings.load(
             url=url,
@@ -74,6 +77,7 @@ class Client:
             cache_size=cache_size,
             ca_file=ca_file,
             reports=reports,
+            always_trace=always_trace,
         )
         self._cache = Cache(self._settings)
         self._courier = Courier(self._settings, self._cache)

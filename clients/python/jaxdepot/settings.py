@@ -36,6 +36,7 @@ class Settings:
     timeout: float = 5.0
     ca_file: Path | None = None
     reports: bool = True
+    always_trace: bool = False
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
@@ -223,5 +224,6 @@ _PARSERS: Mapping[str, Callable[[object], Any]] = {
     "timeout": _timeout,
     "ca_file": _path,
     "reports": _switch,
+    "always_trace": _switch,
 }
 _PATHS = ("signing_key", "cache_dir", "baked_cache_dir", "ca_file")
