@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,8 +10,10 @@ from jaxdepot.protocol.target import (
     Target,
     runner_needed,
     specificity,
+    trace_distance,
     why_not_portable,
     why_unfit,
+    why_unfit_by_name,
 )
 
 SOFTWARE = {"jaxlib": "0.10.2", "jax": "0.10.2", "os": "linux"}
@@ -43,6 +45,7 @@ def setting(**values):
     return replace(HASWELL, settings=values)
 
 
+ORBAX = "unlisted:jax_experimental_colocated_python_object_use_weakrefs_at_backend"
 NEW_TRUE, NEW_FALSE = (setting(**{"unlisted:jax_new": value}) for value in ("true", "false"))
 
 # What was built, the machine, why the executable is refused, why the portable form is.
@@ -83,8 +86,8 @@ CASES = {
         "jax-cuda12-plugin",
         None,
     ),
-    "x64 there": (setting(jax_enable_x64="true"), HASWELL, "jax_enable_x64", "jax_enable_x64"),
-    "x64 here": (HASWELL, setting(jax_enable_x64="true"), "jax_enable_x64", "jax_enable_x64"),
+    "x64 there": (setting(jax_enable_x64="true"), HASWELL, "jax_enable_x64", None),
+    "x64 here": (HASWELL, setting(jax_enable_x64="true"), "jax_enable_x64", None),
     "an XLA flag": (setting(xla_cpu_ftz="false"), HASWELL, "xla_cpu_ftz", None),
     "a compiler setting": (
         HASWELL,
@@ -93,7 +96,8 @@ CASES = {
         None,
     ),
     "a setting that only the newer jax has": (HASWELL, NEW_TRUE, "jax_new", None),
-    "a new setting that differs": (NEW_TRUE, NEW_FALSE, "jax_new", "jax_new"),
+    "a new setting that differs": (NEW_TRUE, NEW_FALSE, "jax_new", None),
+    "a setting that importing orbax defines": (setting(**{ORBAX: "false"}), HASWELL, None, None),
 }
 
 
@@ -101,6 +105,37 @@ CASES = {
 def test_fit_names_what_differs(built, machine, unfit, unportable):
     assert getattr(why_unfit(built, machine), "what", None) == unfit
     assert getattr(why_not_portable(built, machine), "what", None) == unportable
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("jax_enable_x64", False),
+        ("jax_default_matmul_precision", False),
+        ("mesh", False),
+        ("unlisted:jax_new", False),
+        ("xla_cpu_enable_fast_math", True),
+        ("jax_optimization_level", True),
+        ("default_device", True),
+    ],
+)
+def test_by_name_only_the_compilers_settings_must_be_equal(name, counts):
+    other = setting(**{name: "1"})
+    for pair in (other, HASWELL), (HASWELL, other):
+        assert (why_unfit_by_name(*pair) is not None) == counts
+    assert why_unfit_by_name(replace(other, jaxlib="0.6.2"), other).what == "jaxlib"
+
+
+def test_the_build_with_the_robots_own_trace_settings_is_the_nearest():
+    robot = setting(jax_enable_x64="true")
+    builds = robot, HASWELL, setting(jax_default_matmul_precision="highest")
+    assert [trace_distance(built, robot) for built in builds] == [0, 1, 2]
+
+
+def test_a_stored_id_stays_when_the_target_gains_a_field():
+    later = make_dataclass("Later", [("runtime", str, "jax")], bases=(Target,), frozen=True)
+    stored = "a1c830f84edbeba4bfb201e87fb04dc57ee5d0e933a05f4aa337d6346f0e56fa"
+    assert A100.id == later(**vars(A100)).id == stored
 
 
 def test_a_mismatch_gives_both_sides():

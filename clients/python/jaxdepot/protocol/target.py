@@ -10,8 +10,15 @@ from jaxdepot.protocol.errors import InvalidError
 # Starts the name of a JAX setting that is too new for its default to be known.
 UNLISTED = "unlisted:"
 
-# Besides XLA's flags, the settings that the compiler reads and the trace does not.
+# The id of the device that `jax.default_device` chose, unless that is the first of its backend.
+DEFAULT_DEVICE = "default_device"
+
+# Orbax defines this on jax 0.8.2 to 0.9.2. It shapes no program, yet stored targets have it.
+_IGNORED_SETTING = UNLISTED + "jax_experimental_colocated_python_object_use_weakrefs_at_backend"
+
+# The settings that the compiler reads. All others shape only the trace.
 _COMPILER_SETTINGS = (
+    DEFAULT_DEVICE,
     "xla_",
     "jax_compiler_enable_remat_pass",
     "jax_disable_most_optimizations",
@@ -19,6 +26,12 @@ _COMPILER_SETTINGS = (
     "jax_memory_fitting_",
     "jax_optimization_level",
     "jax_xla_profile_version",
+)
+
+# What a target's id covers. Ids are stored, so this never changes, whatever fields are added.
+_ID_FIELDS = (
+    *("backend", "jaxlib", "jax", "os", "arch", "cpu"),
+    *("device_kind", "compute_capability", "plugins", "devices", "settings"),
 )
 
 _VECTOR_UNITS = {"avx": 1, "avx2": 2, "fma": 2, "sve": 1, "sve2": 2} | dict.fromkeys(
@@ -64,7 +77,8 @@ class Target:
         The features in use are left out. They follow from the code, and two programs built in
         the same way must meet in one place to be seen to conflict.
         """
-        return sha256(encode(dataclasses.replace(self, cpu_features=())))
+        fields = {name: getattr(self, name) for name in _ID_FIELDS}
+        return sha256(encode(fields | {"cpu_features": ()}))
 
     def __str__(self) -> str:
         hardware = self.device_kind or self.cpu or self.arch
@@ -101,30 +115,30 @@ def why_unfit(built_for: Target, machine: Target) -> Mismatch | None:
 
 
 def why_unfit_by_name(built_for: Target, machine: Target) -> Mismatch | None:
-    """Return the first reason that an executable, asked for by name, cannot run here."""
-    return why_unfit(built_for, machine)
+    """Return the first reason that an executable, asked for by name, cannot run here.
+
+    No trace of the robot's own is being matched, so the settings that shape one may differ.
+    """
+    return why_unfit(_without_trace_settings(built_for), _without_trace_settings(machine))
 
 
 def why_not_portable(built_for: Target, machine: Target) -> Mismatch | None:
     """Return the first reason that an artifact's portable form cannot be compiled here.
 
-    The form is already traced, so the settings that shape a trace must agree. The compiler's may
-    differ, since this machine's compiler does the rest.
+    No setting counts: the form is traced already, and this machine's compiler does the rest.
     """
     if built_for.backend != machine.backend:
         return Mismatch("backend", built_for.backend, machine.backend)
-    # An unlisted setting is reported wherever it exists: one side's jax simply lacks these.
-    one_sided = built_for.settings.keys() ^ machine.settings.keys()
-    skipped = {name for name in one_sided if name.startswith(UNLISTED)}
-    built, here = (
-        {
-            name: value
-            for name, value in side.settings.items()
-            if name not in skipped and not name.startswith(_COMPILER_SETTINGS)
-        }
-        for side in (built_for, machine)
-    )
-    return _too_few_devices(built_for, machine) or _first_difference(built, here, "the default")
+    return _too_few_devices(built_for, machine)
+
+
+def trace_distance(built_for: Target, machine: Target) -> int:
+    """Count the settings that shape a trace and differ between a build and this machine.
+
+    By name, the nearest builds come first, and the others never make a signature ambiguous.
+    """
+    names = {name for name, _ in built_for.settings.items() ^ machine.settings.items()}
+    return sum(not name.startswith((*_COMPILER_SETTINGS, UNLISTED)) for name in names)
 
 
 def runner_needed(target: Target) -> str:
@@ -152,6 +166,11 @@ def specificity(built_for: Target) -> int:
     return vectors * 100_000 + tuning * 1000 + len(used)
 
 
+def _without_trace_settings(target: Target) -> Target:
+    kept = {k: v for k, v in target.settings.items() if k.startswith(_COMPILER_SETTINGS)}
+    return target if kept == target.settings else dataclasses.replace(target, settings=kept)
+
+
 def _too_few_devices(built_for: Target, machine: Target) -> Mismatch | None:
     if built_for.devices > machine.devices:
         return Mismatch("devices", str(built_for.devices), str(machine.devices))
@@ -159,7 +178,7 @@ def _too_few_devices(built_for: Target, machine: Target) -> Mismatch | None:
 
 
 def _first_difference(built: dict[str, str], here: dict[str, str], unset: str) -> Mismatch | None:
-    for name in sorted(built.keys() | here.keys()):
+    for name in sorted((built.keys() | here.keys()) - {_IGNORED_SETTING}):
         if built.get(name) != here.get(name):
             what = name.removeprefix(UNLISTED)
             return Mismatch(what, built.get(name, unset), here.get(name, unset))
