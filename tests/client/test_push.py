@@ -1,5 +1,7 @@
 """What `push` checks, reports and advises."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,9 +9,10 @@ import pytest
 from jax import lax
 
 import jaxdepot
-from jaxdepot.build import check
+from jaxdepot.build import check, stacking
 from jaxdepot.build.goal import Goal
 from jaxdepot.build.publish import build
+from jaxdepot.calling import portable
 from jaxdepot.protocol.signing import SigningKey
 from tests.client.small_programs import Pose, State
 
@@ -135,3 +138,41 @@ def test_program_that_reads_the_environment_is_found_by_its_program_hash(world):
 def test_unknown_option_is_named_with_the_nearest(typo, meant, value):
     with pytest.raises(jaxdepot.InvalidError, match=f"{typo}.*did you mean {meant}"):
         jaxdepot.Program("p", abs, (1,), **{typo: value})
+
+
+def test_fault_in_packing_is_caught_by_comparing_with_plain_jit(world, monkeypatch):
+    monkeypatch.setattr(stacking, "_rows", lambda buffer: list(buffer[::-1]))
+    program = jaxdepot.Program(world.name, lambda p: {"gap": p[0] - p[1]}, ((X, -X),), pack=True)
+    with pytest.raises(jaxdepot.BuildError, match=r"another result.*result\['gap'\]"):
+        world.push(program)
+    assert not stored(world)
+
+
+def test_portable_form_that_gives_another_result_is_left_out(world, program, monkeypatch):
+    export = portable.export
+    monkeypatch.setattr(portable, "export", lambda _, *rest: export(lambda x: [4 * x], *rest))
+    assert "portable form failed the check" in world.client().push(program).warnings[0]
+    assert not stored(world)[0]["portable"]
+
+
+def test_function_that_differs_from_trace_to_trace_is_pushed_with_a_warning(world):
+    counter = itertools.count()
+    program = jaxdepot.Program(world.name, lambda x: (x, x + next(counter)), (X,))
+    assert "result[1] changes from run to run" in " ".join(world.push(program).warnings)
+
+
+def test_nan_on_real_examples_is_a_warning_and_on_made_up_ones_is_not(world):
+    def warnings(x):
+        program = jaxdepot.Program(world.name, lambda x: {"a": x, "b": jnp.sqrt(-x)}, (x,))
+        return " ".join(world.push(program).warnings)
+
+    assert "NaN on its own examples, first at result['b']" in warnings(X.astype(jnp.bfloat16))
+    assert warnings(jax.ShapeDtypeStruct((3,), "float32")) == ""
+
+
+def test_new_example_values_that_are_not_stored_are_a_warning(world, program):
+    reweighted = jaxdepot.Program(world.name, program.fn, (X + 1,))
+    assert world.push(program).warnings == world.push(program).warnings == ()
+    assert "example values were not stored" in world.push(reweighted).warnings[0]
+    assert world.push(reweighted, release="new").warnings == ()
+    assert world.client().load(f"{world.name}==new").example_args()[0][0].tolist() == [1, 2, 3]

@@ -7,6 +7,7 @@ the robot compiles and says why. Imports are inside the functions for the same r
 import contextlib
 import copy
 import functools
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -35,6 +36,35 @@ def jit_parts(fn: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
             tree = getattr(info, f"{side}_shardings_treedef")
             options[f"{side}_shardings"] = jax.tree.unflatten(tree, shardings)
     return jitted._fun, {name: value for name, value in options.items() if value}
+
+
+def x64(enabled: bool) -> contextlib.AbstractContextManager[None]:
+    """Return a context in which this thread has 64-bit types on or off."""
+    if hasattr(jax, "enable_x64"):
+        return jax.enable_x64(enabled)
+    from jax._src import config
+
+    return config.enable_x64(enabled)
+
+
+def xla_options() -> dict[str, str]:
+    """Return the options that XLA compiles with. It reads `XLA_FLAGS` now, if it has not yet."""
+    from jaxlib import xla_client
+
+    options = xla_client.CompileOptions()  # must outlive the part that is printed
+    text = repr(options.executable_build_options.debug_options)
+    values: dict[str, dict[str, None]] = {}
+    for name, value in re.findall(r'^(xla_\w+): "?(.*?)"?$', text, re.MULTILINE):
+        values.setdefault(name, {})[value] = None
+    return {name: ",".join(listed) for name, listed in values.items()}
+
+
+def cuda_driver_version() -> int:
+    """Return the newest CUDA that the driver supports: 12030 for 12.3."""
+    from jax._src import lib
+
+    versions: Any = lib.cuda_versions
+    return int(versions.cuda_driver_get_version())
 
 
 # --- Building

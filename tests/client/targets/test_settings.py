@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jaxdepot import jax_private
 from jaxdepot.identity import flags
-from jaxdepot.identity.machine import this_machine
+from jaxdepot.identity.machine import _plugins, this_machine
 
 
 @pytest.fixture(autouse=True)
@@ -89,21 +90,45 @@ def test_a_setting_of_a_future_jax_counts_whatever_its_value():
         ('--xla_never_heard_of="a \\"b\\""', {"xla_never_heard_of": 'a "b"'}),
     ],
 )
-def test_xla_flags_count_unless_known_to_be_harmless(monkeypatch, text, expected):
-    monkeypatch.setenv("XLA_FLAGS", text)
-    assert this_machine().settings == expected
+def test_xla_flags_count_unless_known_to_be_harmless(text, expected):
+    assert flags.xla_settings(flags.xla_flags(text), "cpu") == expected
+
+
+def test_xla_flags_that_were_set_too_late_do_not_count(monkeypatch):
+    late = "--xla_cpu_enable_fast_math --xla_cpu_fast_math_honor_nans=0 --xla_disable_hlo_passes=a"
+    monkeypatch.setenv("XLA_FLAGS", late)
+    assert this_machine().settings == {}
+
+
+def test_a_target_has_the_flags_that_xla_read_and_a_push_with_others_is_refused(world):
+    read = {"xla_cpu_enable_fast_math": "true", "xla_cpu_fast_math_honor_nans": "false"}
+    unlisted = {"xla_llvm_enable_noalias_metadata": "false"}
+    settings, refusal = world.run(
+        """
+        import os, pytest
+        from jaxdepot.identity.machine import this_machine
+        jax.devices()
+        del os.environ["XLA_FLAGS"]
+        with pytest.raises(jaxdepot.BuildError) as caught:
+            jaxdepot.Client().push(jaxdepot.Program(NAME, jnp.isnan, (1.0,)))
+        done([this_machine().settings, str(caught.value)])
+        """,
+        env={"XLA_FLAGS": flags.format_xla_flags(read | unlisted)},
+    )
+    assert settings == read
+    assert "another --xla_llvm_enable_noalias_metadata than XLA_FLAGS gives" in refusal
 
 
 def test_xla_flags_may_name_a_file(monkeypatch, tmp_path):
     (tmp_path / "flags").write_text("--xla_cpu_ftz=false\n")
     monkeypatch.setenv("XLA_FLAGS", str(tmp_path / "flags"))
-    assert this_machine().settings == {"xla_cpu_ftz": "false"}
+    assert flags.xla_flags() == {"xla_cpu_ftz": "false"}
 
 
 def test_long_flags_fit_a_target_and_stay_distinct(monkeypatch):
     seen = []
     for last in "ab":
-        monkeypatch.setenv("XLA_FLAGS", f"--xla_disable_hlo_passes={'x' * 10_000}{last}")
+        monkeypatch.setenv("XLA_FLAGS", f"--xla_some_new_passes={'x' * 10_000}{last}")
         seen.append(this_machine())
     assert seen[0] != seen[1]
 
@@ -120,9 +145,15 @@ def test_a_gpu_is_described_by_its_kind_capability_and_platform(monkeypatch):
         platform="gpu", device_kind="Orin", compute_capability="8.7", client=client
     )
     monkeypatch.setattr(jax, "local_devices", lambda backend: [gpu])
-    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_new_kernels=true")
     machine = this_machine()
     assert (machine.backend, machine.cpu, machine.devices) == ("cuda", "", 2)
     assert (machine.device_kind, machine.compute_capability) == ("Orin", "8.7")
     assert machine.plugins["platform"] == "PJRT C API cuda 12090"
-    assert machine.settings == {"xla_gpu_deterministic_ops": "true"}
+    assert machine.settings == {"xla_gpu_new_kernels": "true"}
+
+
+@pytest.mark.parametrize(("version", "is_named"), [(12020, True), (12030, False), (13000, False)])
+def test_a_cuda_driver_counts_only_below_12_3(monkeypatch, version, is_named):
+    monkeypatch.setattr(jax_private, "cuda_driver_version", lambda: version)
+    assert ("driver" in _plugins("cuda", f"driver {version}")) == is_named

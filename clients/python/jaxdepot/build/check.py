@@ -1,4 +1,4 @@
-"""Running an artifact in a fresh process before it is uploaded.
+"""Running an artifact in a fresh process before it is uploaded, and judging what it gives.
 
 Most of what can go wrong with a serialized executable does not show in the process that built it.
 """
@@ -10,68 +10,118 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxdepot import jax_private
 from jaxdepot.build.bundle import Bundle
+from jaxdepot.build.reference import Comparison, has_nan, output_name
 from jaxdepot.build.trace import Staged
-from jaxdepot.build.trial import Trial, run_once
+from jaxdepot.build.trial import Trial, run_once  # noqa: F401
 from jaxdepot.calling import arrays
-from jaxdepot.calling.flat import Flat
+from jaxdepot.calling.flat import Flat  # noqa: F401
 from jaxdepot.errors import BuildError
+from jaxdepot.identity import flags
 from jaxdepot.identity.leaves import LeafType
+from jaxdepot.identity.machine import xla_flags_in_force
 from jaxdepot.protocol.compression import decompress
 from jaxdepot.protocol.documents import one_line
 
 LOAD_SECONDS = 300.0
+COMPILE_SECONDS = 3600.0
 RUN_SECONDS = 120.0
 # Made-up inputs may well send a solver round for ever, which is no fault of the artifact.
 MADE_UP_SECONDS = 10.0
 
 
-def check(
-    bundle: Bundle, staged: Staged, compiled: Any, seconds: float = RUN_SECONDS
-) -> bytes | None:
-    """Return the inputs on which the artifact agreed with the builder's own executable.
+@dataclass(frozen=True)
+class Outcomes:
+    """How far the fresh process came."""
 
-    Returns None when the examples were only shapes, and made-up values did not finish.
+    steps: dict[str, Any]  # the outcome of each step of the trial that ended
+    crash: str | None = None  # what became of the next step; None when its time ran out
+
+
+@dataclass
+class Checked:
+    """What the check of an artifact found, short of a failure."""
+
+    examples: bytes | None = None  # None when they were made up, and the run did not end
+    is_real: bool = False  # whether the examples are the user's own values
+    why_not_portable: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def check(bundle: Bundle, staged: Staged, compiled: Any, seconds: float = RUN_SECONDS) -> Checked:
+    """Run both forms of an artifact in a fresh process, and compare them with plain `jax.jit`.
 
     Raises:
-        BuildError: it crashed, hung or gave another result.
+        BuildError: the executable crashed, hung or gave another result.
     """
-    name, interface = bundle.manifest.name, bundle.interface
-    kinds = [kind for parameter in interface.parameters for kind in parameter.leaves]
+    name, backend = bundle.manifest.name, bundle.manifest.target.backend
+    kinds = [kind for parameter in bundle.interface.parameters for kind in parameter.leaves]
     given = jax.tree.leaves(staged.call.dynamic)
-    real = all(map(arrays.is_real, given))
+    is_real = all(map(arrays.is_real, given))
     random = np.random.default_rng(0)
-    hosts = [
+    inputs = [
         arrays.to_host(leaf, kind) if arrays.is_real(leaf) else _made_up(kind, random)
         for leaf, kind in zip(given, kinds, strict=True)
     ]
-    examples = arrays.encode_leaves(hosts)
-    theirs = _in_fresh_process(
-        bundle, staged, examples, seconds if real else min(seconds, MADE_UP_SECONDS)
-    )
-    if theirs is None:
-        if real:
+    examples = arrays.encode_leaves(inputs)
+    limit = seconds if is_real else min(seconds, MADE_UP_SECONDS)
+    outcomes = _in_fresh_process(bundle, staged, examples, limit)
+    if isinstance(outcomes, list):
+        outcomes = Outcomes({"load": None, "run": outcomes, "run portable": outcomes})
+    steps = outcomes.steps
+    if "load" not in steps or ("run" not in steps and outcomes.crash):
+        raise BuildError(
+            f"{name} did not load and run in a fresh process, so nothing was uploaded. "
+            f"It {outcomes.crash or 'hung while loading.'}"
+        )
+    _refuse_unknown_flags(name, backend, steps["load"])
+    if "run" not in steps:
+        if is_real:
             raise BuildError(
                 f"{name} did not finish on its example arguments within {seconds:g} s, so nothing "
                 "was uploaded. Give it examples on which it ends, or raise --check-timeout."
             )
-        return None
+        return Checked()
     # Only now is it known to end: a call into XLA cannot be cancelled.
-    ours = run_once(name, Flat(compiled, list(staged.constants.values())), interface, examples)
-    exact = bundle.manifest.target.backend == "cpu"
-    for index, pair in enumerate(zip(ours, theirs, strict=True)):
-        if not _agree(*pair, exact):
+    checked = Checked(examples, is_real)
+    comparison = Comparison(staged, compiled, inputs, backend)
+    if (index := comparison.first_difference(steps["run"])) is not None:
+        raise BuildError(
+            f"{name} gives another result in a fresh process than jax.jit gives here, first at "
+            f"{output_name(staged, index)}, so nothing was uploaded. Does it use state outside "
+            "the program?"
+        )
+    if "run portable" not in steps:
+        checked.why_not_portable = f"it {outcomes.crash or 'did not finish.'}"
+    elif (index := comparison.first_difference(steps["run portable"], steps["run"])) is not None:
+        checked.why_not_portable = f"it gives another result, at {output_name(staged, index)}."
+    checked.warnings += comparison.warnings
+    nans = [index for index, leaf in enumerate(steps["run"]) if has_nan(leaf)]
+    if is_real and nans:
+        checked.warnings.append(
+            f"it gives NaN on its own examples, first at {output_name(staged, nans[0])}. "
+            "Under EQX_ON_ERROR=nan, that is how a solver's failure shows."
+        )
+    return checked
+
+
+def _refuse_unknown_flags(name: str, backend: str, fresh: dict[str, str] | None) -> None:
+    """Refuse a build for which XLA had other options than the flags in its target give."""
+    if fresh is not None:
+        ours, theirs = (flags.xla_settings(o, backend) for o in (jax_private.xla_options(), fresh))
+        if changed := sorted({flag for flag, _ in ours.items() ^ theirs.items()}):
             raise BuildError(
-                f"{name} gives another result in a fresh process than where it was built, first at "
-                f"output {index}, so nothing was uploaded. Does it use state outside the program?"
+                f"{name} was compiled with another --{changed[0]} than XLA_FLAGS gives, so nothing "
+                "was uploaded. XLA reads the variable once, as JAX starts: do not change it later."
             )
-    return examples
 
 
 def _made_up(kind: LeafType, random: np.random.Generator) -> Any:
@@ -81,62 +131,58 @@ def _made_up(kind: LeafType, random: np.random.Generator) -> Any:
     return np.asarray(values, dtype)
 
 
-def _agree(ours: Any, theirs: Any, exact: bool) -> bool:
-    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
-        return False
-    if ours.tobytes() == theirs.tobytes() or ours.dtype.kind in "biu":
-        return bool(ours.tobytes() == theirs.tobytes())
-    # Threads, and a GPU's atomics far more, add in an order that differs from run to run.
-    tolerance = 1e-5 if exact else 1e-2
-    pair = ours.astype(complex), theirs.astype(complex)
-    scale = np.abs(pair[0][np.isfinite(pair[0])]).max(initial=0)
-    return bool(np.allclose(*pair, rtol=tolerance, atol=tolerance * scale, equal_nan=True))
-
-
-def _in_fresh_process(
-    bundle: Bundle, staged: Staged, examples: bytes, seconds: float
-) -> list[Any] | None:
-    manifest = bundle.manifest
-    trial = Trial(
+def trial_of(bundle: Bundle, staged: Staged, examples: bytes) -> Trial:
+    """Gather what the fresh process needs."""
+    manifest, portable = bundle.manifest, bundle.manifest.portable
+    return Trial(
         name=manifest.name,
         backend=manifest.target.backend,
         settings={k: v for k, v in jax.config.values.items() if isinstance(v, bool | int | str)},
         modules=_ffi_modules(bundle, staged),
         payload=decompress(manifest.executable, bundle.blobs[manifest.executable.digest]),
+        portable=decompress(portable, bundle.blobs[portable.digest]) if portable else None,
         interface=bundle.interface.encode(),
         constants=[bytes(bundle.blobs[blob.digest]) for blob in manifest.constants],
         examples=examples,
     )
+
+
+def _in_fresh_process(bundle: Bundle, staged: Staged, examples: bytes, seconds: float) -> Outcomes:
+    limits = {"load": LOAD_SECONDS, "run": seconds}
+    if bundle.manifest.portable:
+        limits |= {"compile portable": COMPILE_SECONDS, "run portable": seconds}
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        # The builder holds most of a GPU's memory already.
+        "XLA_FLAGS": flags.format_xla_flags(xla_flags_in_force()),
+        # The builder may hold most of a GPU's memory already.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
     with tempfile.TemporaryDirectory(prefix="jaxdepot-") as name:
         folder = Path(name)
-        (folder / "trial").write_bytes(pickle.dumps(trial))
+        (folder / "trial").write_bytes(pickle.dumps(trial_of(bundle, staged, examples)))
         command = [sys.executable, "-c", "from jaxdepot.build.trial import main; main()", name]
         with (folder / "log").open("wb") as log:
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
             )
+        steps = {}
         try:
-            if not _wait(process, LOAD_SECONDS, folder / "loaded"):
-                raise BuildError(f"{manifest.name} hung while loading, so nothing was uploaded.")
-            if not _wait(process, seconds, folder / "results"):
-                return None
+            for step, limit in limits.items():
+                if not _wait(process, limit, folder / step):
+                    return Outcomes(steps)
+                if not (folder / step).exists():
+                    return Outcomes(steps, _crash(process.wait(), folder / "log"))
+                steps[step] = pickle.loads((folder / step).read_bytes())
+            return Outcomes(steps)
         finally:
             process.kill()
-            status = process.wait()
-        if (folder / "results").exists():
-            results: list[Any] = pickle.loads((folder / "results").read_bytes())
-            return results
-        last_words = (folder / "log").read_text(errors="replace").strip().splitlines()[-3:]
+            process.wait()
+
+
+def _crash(status: int, log: Path) -> str:
     how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
-    raise BuildError(
-        f"{manifest.name} {how} when it was loaded and run in a fresh process, so nothing was "
-        f"uploaded. {one_line(' '.join(last_words), 600)}"
-    )
+    last_words = log.read_text(errors="replace").strip().splitlines()[-3:]
+    return one_line(" ".join([f"{how}.", *last_words]), 600)
 
 
 def _wait(process: "subprocess.Popen[bytes]", seconds: float, sign: Path) -> bool:

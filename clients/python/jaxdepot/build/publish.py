@@ -17,7 +17,7 @@ from jaxdepot.program import Program
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.compression import compressed, stored_as_is
 from jaxdepot.protocol.documents import encode, one_line
-from jaxdepot.protocol.manifest import artifact_id
+from jaxdepot.protocol.manifest import Blob, artifact_id, parse_manifest
 from jaxdepot.protocol.names import release_label
 from jaxdepot.remote.pushing import cosign, send
 from jaxdepot.remote.registry import Registry
@@ -32,6 +32,8 @@ class Build:
     """A program that was compiled and checked, and is ready to upload."""
 
     bundle: Bundle
+    own_examples: Blob | None  # the stored examples, where they are the user's and not made up
+    warnings: tuple[str, ...]
     advice: tuple[str, ...]
     trace_seconds: float
     compile_seconds: float
@@ -59,6 +61,13 @@ class Publisher:
                 "something outside the function hash shapes the trace. Robots must trace both."
             )
         warnings += [one_line(warning, 500) for warning in receipt.warnings]
+        warnings += built.warnings
+        if built.own_examples not in (None, parse_manifest(receipt.stored.manifest).examples):
+            warnings.append(
+                f"its example values were not stored: version {receipt.stored.version} has this "
+                "build already, and keeps the examples that it has. To ship new weights, close "
+                "over them, or push with a new --release."
+            )
         if receipt.yanked:
             warnings.append(f"version {receipt.stored.version} is yanked, so robots do not load it")
         if why := cosign(self._registry, receipt.stored, self._key, self._trusted):
@@ -97,20 +106,34 @@ def build(program: Program, goal: Goal, check_seconds: float = check.RUN_SECONDS
     compiled = compile_for(goal, staged.lowered)
     made = bundle(traced, compiled.executable, goal).with_blob("outline", stored_as_is(outline))
     advice = list(advise(made))
-    examples = check.check(made, staged, compiled.executable, check_seconds)
-    if examples is None:
-        advice.append(
-            "it loads, but did not finish on made-up inputs, so its result is unchecked and robots "
-            "can warm it only on their own. Give the Program real example arguments."
-        )
-    elif len(examples) > _EXAMPLE_BYTES:
-        advice.append("its examples are too large to store: by name, pass args= to warm it.")
-    else:
-        made = made.with_blob("examples", compressed(examples))
     try:
-        exported = portable.export(staged.flat_function, made.interface, compiled.executable)
+        exported = portable.export(
+            staged.flat_function, made.interface, compiled.executable, made.manifest.target.backend
+        )
         made = made.with_blob("portable", compressed(exported))
     except Exception as error:  # noqa: BLE001 - `jax.export` refuses in many ways; all are reported
         why = one_line(str(error), 200)
         advice.append(f"it has no portable form, so another jaxlib needs the source: {why}")
-    return Build(made, tuple(advice), traced.seconds, compiled.seconds)
+    checked = check.check(made, staged, compiled.executable, check_seconds)
+    warnings = checked.warnings
+    if made.manifest.portable and checked.why_not_portable:
+        made = dataclasses.replace(made, manifest=dataclasses.replace(made.manifest, portable=None))
+        warnings.append(
+            "its portable form failed the check and was left out, so another jaxlib needs the "
+            f"source: {checked.why_not_portable}"
+        )
+    if checked.examples is None:
+        advice.append(
+            "it loads, but did not finish on made-up inputs, so its result is unchecked and robots "
+            "can warm it only on their own. Give the Program real example arguments."
+        )
+    elif len(checked.examples) > _EXAMPLE_BYTES:
+        warnings.append(
+            "its examples are too large to store: by name, it has no example_args(), and is warmed "
+            "only on the args= that the robot passes."
+        )
+    else:
+        made = made.with_blob("examples", compressed(checked.examples))
+    own_examples = made.manifest.examples if checked.is_real else None
+    seconds = traced.seconds, compiled.seconds
+    return Build(made, own_examples, tuple(warnings), tuple(advice), *seconds)

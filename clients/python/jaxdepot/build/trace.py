@@ -121,14 +121,13 @@ def result_types(traced: Any) -> tuple[LeafType, ...]:
     )
 
 
-def _trace_as_jit_does(call: Call) -> Any:
+def plain_trace(call: Call, fn: Callable[..., Any] | None = None) -> Any:
+    """Trace a call as `jax.jit` does, with `fn` in place of its function if that is given."""
+
     # A new function object each time, so that JAX has no earlier trace or executable of it: one
     # that has run may no longer serialize.
     def program(*args: Any, **kwargs: Any) -> Any:
-        watch = mutation.Watch(call.name, {"args": args, "kwargs": kwargs})
-        result = call.fn(*args, **kwargs)
-        watch.check(result)
-        return result
+        return (call.fn if fn is None else fn)(*args, **kwargs)
 
     options = dict(call.options)
     options |= {"static_argnums": call.static.numbers, "static_argnames": call.static.names}
@@ -136,10 +135,20 @@ def _trace_as_jit_does(call: Call) -> Any:
         options |= {"donate_argnums": call.donated.numbers, "donate_argnames": call.donated.names}
     dynamic = jax.tree.map(_undeleted, call.dynamic) if _any_deleted(call) else call.dynamic
     args, kwargs = call.static.merge(dynamic, call.statics)
+    return jax.jit(program, **options).trace(*args, **kwargs)
+
+
+def _trace_as_jit_does(call: Call) -> Any:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        watch = mutation.Watch(call.name, {"args": args, "kwargs": kwargs})
+        result = call.fn(*args, **kwargs)
+        watch.check(result)
+        return result
+
     try:
-        return jax.jit(program, **options).trace(*args, **kwargs)
+        return plain_trace(call, watched)
     except Exception as error:
-        if explained := mutation.explain(call.name, dynamic, error):
+        if explained := mutation.explain(call.name, call.dynamic, error):
             raise explained from error
         raise
 

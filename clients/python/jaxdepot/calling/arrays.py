@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from jaxdepot import jax_private
-from jaxdepot.identity.leaves import LeafType
+from jaxdepot.identity.leaves import LeafType, leaf_type
 from jaxdepot.protocol.documents import reading
 
 _KEY_KINDS = {"key<fry>": "threefry2x32", "key<rbg>": "rbg", "key<urbg>": "unsafe_rbg"}
@@ -35,6 +35,12 @@ def host_type(kind: LeafType) -> tuple[tuple[int, ...], np.dtype[Any]]:
 def to_host(leaf: Any, kind: LeafType) -> np.ndarray[Any, Any]:
     data = jax.random.key_data(leaf) if is_key(kind) else leaf
     return np.asarray(data, host_type(kind)[1], order="C")
+
+
+def leaves_on_host(tree: Any) -> list[np.ndarray[Any, Any]]:
+    """Return the leaves of a program's result as NumPy arrays, with keys as their data."""
+    with jax_private.x64(True):
+        return [to_host(leaf, leaf_type(leaf)) for leaf in jax.tree.leaves(tree)]
 
 
 def from_host(data: Any, kind: LeafType) -> Any:

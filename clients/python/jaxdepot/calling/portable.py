@@ -19,8 +19,9 @@ from jaxdepot.identity.leaves import LeafType, leaf_type
 
 
 def export(
-    function: Callable[..., Any], interface: Interface, compiled: jax.stages.Compiled
+    function: Callable[..., Any], interface: Interface, compiled: jax.stages.Compiled, backend: str
 ) -> bytes:
+    """Serialize a flat function for `backend`, placed as its executable is."""
     kinds = [kind for kind, _ in _inputs(interface)]
 
     def on_data(*leaves: Any) -> list[Any]:
@@ -32,7 +33,9 @@ def export(
         placement["in_shardings"] = tuple(compiled.in_tree.flatten_up_to(compiled.input_shardings))
         placement["out_shardings"] = jax.tree.leaves(compiled.output_shardings)
     shapes = [jax.ShapeDtypeStruct(*arrays.host_type(kind)) for kind in kinds]
-    return bytes(jax.export.export(jax.jit(on_data, **placement))(*shapes).serialize())
+    # Left to itself, JAX exports for the default backend, whatever `jax.default_device` says.
+    exporter = jax.export.export(jax.jit(on_data, **placement), platforms=[backend])
+    return bytes(exporter(*shapes).serialize())
 
 
 def lower(data: bytes, interface: Interface, backend: str) -> jax.stages.Lowered:

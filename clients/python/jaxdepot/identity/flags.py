@@ -115,7 +115,7 @@ _HARMLESS_SETTINGS = re.compile(
     | .*_visible_devices | mock_gpu_topology | pjrt_client_create_options | use_cpp_shard_args
     | cpu_(collectives_implementation|enable_async_dispatch|enable_gloo_collectives|get_.*)
     | (force_dcn_)?cross_host_.* | distributed_.* | mtls_.* | sort_devices_by_process_index
-    | enable_(preemption_service|recoverability|empty_arrays)
+    | enable_(preemption_service|recoverability|empty_arrays) | experimental_colocated_python_.*
     # JAX's own test tools
     | test_.* | num_generated_cases | skip_slow_tests
     # How a program and its constants are stored
@@ -134,6 +134,30 @@ _HARMLESS_FLAGS = re.compile(
     )""",
     re.VERBOSE,
 )
+# The XLA options that people set for speed or for other numerics. XLA shows the value that an
+# option has, but not its default.
+_XLA_DEFAULTS = {
+    "xla_allow_excess_precision": "true",
+    "xla_backend_optimization_level": "3",
+    "xla_cpu_enable_fast_math": "false",
+    "xla_cpu_enable_fast_min_max": "false",
+    "xla_cpu_fast_math_honor_division": "true",
+    "xla_cpu_fast_math_honor_functions": "true",
+    "xla_cpu_fast_math_honor_infs": "true",
+    "xla_cpu_fast_math_honor_nans": "true",
+    "xla_cpu_ftz": "true",
+    "xla_cpu_multi_thread_eigen": "true",
+    "xla_cpu_prefer_vector_width": "256",
+    "xla_disable_all_hlo_passes": "false",
+    "xla_disable_hlo_passes": "",
+    "xla_enable_fast_math": "false",
+    "xla_enable_hlo_passes_only": "",
+    "xla_gpu_deterministic_ops": "false",
+    "xla_gpu_enable_fast_min_max": "false",
+    "xla_gpu_exclude_nondeterministic_ops": "false",
+    "xla_gpu_ftz": "false",
+    "xla_llvm_disable_expensive_passes": "false",
+}
 _FLAG = re.compile(r"""--?([^\s=]+)(?:=("(?:\\.|[^"\\])*"|'[^']*'|\S*))?""")
 # Given twice, these add up. For any other flag the last value wins.
 _LIST_FLAGS = ("_hlo_passes", "_passes_only", "_extra_options", "_fusion_type")
@@ -181,6 +205,33 @@ def xla_flags(text: str | None = None) -> dict[str, str]:
         adds_up = name in found and name.endswith(_LIST_FLAGS)
         found[name] = f"{found[name]},{value}" if adds_up else value
     return found
+
+
+def corrected_flags(written: Mapping[str, str], options: Mapping[str, str]) -> dict[str, str]:
+    """Return the flags that are `written` in XLA_FLAGS, corrected by the `options` that XLA has.
+
+    XLA reads the variable once, so it may have missed a flag, or kept one that is gone by now.
+    """
+    # An older XLA prints no option that is false or zero, and has no `xla_cpu_ftz`.
+    hides_zeros = "false" not in options.values()
+    corrected = dict(written)
+    for name in _XLA_DEFAULTS.keys() | written.keys():
+        default, value = _XLA_DEFAULTS.get(name), options.get(name)
+        if value is None and default in ("false", ""):
+            value = default
+        elif value is None and default and hides_zeros and name != "xla_cpu_ftz":
+            value = "false" if default == "true" else "0"
+        # Lists and enumerations that are not listed above are spelled otherwise in a flag.
+        if value is None or (default is None and not re.fullmatch(r"true|false|-?\d+", value)):
+            continue
+        if name not in written or _as_number(written[name]) != _as_number(value):
+            corrected.pop(name, None)
+            corrected |= {} if value == default else {name: value}
+    return corrected
+
+
+def _as_number(value: str) -> str:
+    return {"true": "1", "false": "0"}.get(value.lower(), value)
 
 
 def format_xla_flags(flags: Mapping[str, str]) -> str:

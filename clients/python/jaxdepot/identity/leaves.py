@@ -39,6 +39,16 @@ def leaf_type(leaf: Any) -> LeafType:
     return LeafType(shape, _NAMES.get(dtype) or _NAMES.setdefault(dtype, str(dtype)), bool(weak))
 
 
+def default_device(backend: str | None = None) -> Any:
+    """Return the device on which jit runs NumPy arguments, as `jax.default_device` has it."""
+    config: Any = jax.config
+    chosen = config.jax_default_device  # a device, a platform's name or None
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=backend or chosen)[0]
+    devices = jax.local_devices(backend=backend or chosen.platform)
+    return chosen if chosen in devices else devices[0]
+
+
 def placement(leaf: Any) -> Any:
     """Return a leaf's sharding, or None where jit compiles as it does for a NumPy array."""
     if isinstance(leaf, jax.core.Tracer) or not isinstance(leaf, jax.Array | jax.ShapeDtypeStruct):
@@ -51,4 +61,4 @@ def placement(leaf: Any) -> Any:
         return sharding
     if isinstance(leaf, jax.Array) and not leaf.committed:
         return None
-    return None if device == jax.local_devices()[0] else sharding
+    return None if device == default_device() else sharding

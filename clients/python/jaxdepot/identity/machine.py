@@ -1,5 +1,6 @@
 """This machine, described as a target."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -9,9 +10,11 @@ from typing import Any
 import jax
 import jaxlib.version
 
+from jaxdepot import jax_private
 from jaxdepot.identity import cpu, flags
+from jaxdepot.identity.leaves import default_device
 from jaxdepot.protocol.documents import one_line
-from jaxdepot.protocol.target import Target
+from jaxdepot.protocol.target import DEFAULT_DEVICE, Target
 
 # Beside the plugin itself, the libraries whose kernels an executable names or holds plans for.
 _PLUGINS = {
@@ -31,10 +34,13 @@ def this_machine(backend: str | None = None) -> Target:
     Args:
         backend: "cpu", "cuda", …; by default the one that `jax.jit` would use here.
     """
-    device = _default_device(backend)
+    device = default_device(backend)
     name = _backend_name(device)
+    settings = _settings(name)
+    if device != jax.local_devices(backend=device.platform)[0]:
+        settings[DEFAULT_DEVICE] = str(device.id)
     machine = dataclasses.replace(
-        this_host(), devices=device.client.device_count(), settings=_settings(name)
+        this_host(), devices=device.client.device_count(), settings=settings
     )
     if name == "cpu":
         return machine
@@ -61,12 +67,14 @@ def this_host() -> Target:
     )
 
 
-def _default_device(backend: str | None) -> Any:
-    chosen = jax.config.values["jax_default_device"]  # a device, a platform's name or None
-    if chosen is None or isinstance(chosen, str):
-        return jax.local_devices(backend=backend or chosen)[0]
-    devices = jax.local_devices(backend=backend or chosen.platform)
-    return chosen if chosen in devices else devices[0]
+def xla_flags_in_force() -> dict[str, str]:
+    """Return the flags that XLA compiles with, whatever `XLA_FLAGS` says by now."""
+    written = flags.xla_flags()
+    try:
+        options = jax_private.xla_options()
+    except Exception:  # noqa: BLE001 - a private call; a robot must boot, and a push checks again
+        return written
+    return flags.corrected_flags(written, options) if options else written
 
 
 def _backend_name(device: Any) -> str:
@@ -85,12 +93,17 @@ def _plugins(backend: str, platform_version: str) -> dict[str, str]:
     for name in _PLUGINS.get(backend, ()):
         if found := next(iter(metadata.distributions(name=name)), None):
             versions[name] = found.version
+    # From CUDA 12.3 on, XLA compiles loops and library calls into graphs that need such a driver.
+    # Newer drivers are all alike, and go unnamed.
+    with contextlib.suppress(Exception):  # a private call
+        if backend == "cuda" and jax_private.cuda_driver_version() < 12030:
+            versions["driver"] = "older than CUDA 12.3"
     return versions
 
 
 def _settings(backend: str) -> dict[str, str]:
     settings = flags.jax_settings(jax.config.values, jax.__version_info__)
-    settings |= flags.xla_settings(flags.xla_flags(), backend)
+    settings |= flags.xla_settings(xla_flags_in_force(), backend)
     if backend == "tpu":
         libtpu_flags = flags.xla_flags(os.environ.get("LIBTPU_INIT_ARGS", ""))
         settings |= flags.xla_settings(libtpu_flags, backend)
