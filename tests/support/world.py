@@ -67,12 +67,12 @@ class World:
         }
 
     def client(self, **changes):
-        """A client in this process. It starts no courier unless the test asks for `reports`."""
+        """A client in this process. It starts no reporter unless the test asks for `reports`."""
         import jaxdepot
 
         client = jaxdepot.Client(**self.settings | changes)
         if not changes.get("reports"):
-            client._courier.send = lambda reports: None
+            client._reporter.send = lambda reports: None
         return client
 
     def push(self, program, **options):

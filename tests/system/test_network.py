@@ -2,8 +2,10 @@
 
 import base64
 import logging
+import ssl
 import traceback
 from contextlib import ExitStack
+from datetime import datetime
 
 import pytest
 import trustme
@@ -39,7 +41,7 @@ def load(world, **changes):
     return world.client(**changes).load(f"{world.name}@latest")
 
 
-def test_a_private_ca_serves_push_load_and_the_errand_after_a_boot(world, tls):
+def test_a_private_ca_serves_push_load_and_the_reporter_after_a_boot(world, tls):
     artifact = tiny.push(world, **tls).artifact
     assert load(world, **tls).report.source == "registry"
     with world.registry.http() as http:
@@ -77,18 +79,41 @@ def test_an_unusable_ca_file_is_named_and_the_robot_boots(world, nginx, tmp_path
 def test_a_proxy_variable_is_honoured(world, monkeypatch, variable):
     with http_server(forward_to(world.registry.port)) as proxy:
         monkeypatch.setenv(variable, proxy.url.removeprefix("http://"))
+        monkeypatch.setenv("NO_PROXY", "127.1.0.0/16, ::1")
         tiny.push(world)
         assert load(world).report.source == "registry"
     assert {request.method for request in proxy.seen} >= {"GET", "POST"}
 
 
-@pytest.mark.parametrize("exempt", ["*", "127.0.0.1", "example.com, 127.0.0.1:{port}"])
+@pytest.mark.parametrize(
+    "exempt", ["*", "127.0.0.1", "example.com, 127.0.0.1:{port}", "fd00::/8,bad/99, 127.0.0.1/8"]
+)
 def test_no_proxy_is_honoured(world, monkeypatch, exempt):
     with http_server(forward_to(world.registry.port)) as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         monkeypatch.setenv("NO_PROXY", exempt.format(port=world.registry.port))
         tiny.push(world)
     assert proxy.seen == []
+
+
+@pytest.mark.parametrize("status", [401, 403, 407])
+def test_a_proxys_refusal_is_not_blamed_on_the_token(world, monkeypatch, status):
+    with http_server(lambda request: (status,)) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        with pytest.raises(jaxdepot.NoArtifactError, match=f"proxy.*{status}.*NO_PROXY") as caught:
+            load(world)
+    assert "token" not in str(caught.value)
+
+
+def test_a_certificate_from_the_future_is_blamed_on_the_clock(world, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1", not_before=datetime(2200, 1, 1)).configure_cert(context)
+    with http_server(lambda request: (200,)) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        with pytest.raises(jaxdepot.NoArtifactError, match=r"not yet valid.*clock") as caught:
+            load(world, url=server.url.replace("http", "https"), ca_file=ca_file)
+    assert "CA_FILE" not in str(caught.value)
 
 
 def test_an_https_proxy_gets_its_own_login_and_never_the_token(world, nginx, tls, monkeypatch):
@@ -190,7 +215,7 @@ def test_no_token_or_presigned_url_reaches_a_log_an_error_or_a_report(on_s3, doo
 
     with http_server(answer) as front:
         client = on_s3.client(url=front.url, reports="true")
-        client._courier.send = lambda reports: said.append(encode(reports).decode())
+        client._reporter.send = lambda reports: said.append(encode(reports).decode())
         with pytest.raises(jaxdepot.NoArtifactError) as caught:
             client.load(f"{on_s3.name}@latest")
         executable = client.load(tiny.program(on_s3.name))

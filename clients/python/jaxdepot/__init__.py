@@ -59,10 +59,7 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'jaxdepot' has no attribute {name!r}")
-        from jaxdepot.pausing import collector_paused
-
-        with collector_paused():
-            home = importlib.import_module(f"jaxdepot.{_HOMES.get(name, 'errors')}")
+        home = importlib.import_module(f"jaxdepot.{_HOMES.get(name, 'errors')}")
         globals()[name] = getattr(home, name)
         return globals()[name]
 

@@ -1,13 +1,13 @@
 """The client: CI pushes with it, and robots load with it."""
 
-import functools
 import logging
 import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jaxdepot.boot import ladder
-from jaxdepot.boot.courier import Courier
+from jaxdepot.boot.forks import check_not_forked
+from jaxdepot.boot.reporter import BackgroundReporter
 from jaxdepot.boot.supply import Supply
 from jaxdepot.cache.cache import Cache
 from jaxdepot.errors import InvalidError
@@ -29,6 +29,11 @@ class Client:
     """A registry and a local cache. Making one touches neither.
 
     A setting that is left out comes from its `JAXDEPOT_*` variable, then from the settings file.
+    Between calls, a client does nothing in this process. Closing it is optional.
+
+    Example:
+        with jaxdepot.Client() as client:
+            solve = client.load("ilqr@stable")
 
     Args:
         url: the registry. With none, programs come from the cache or are compiled.
@@ -80,7 +85,9 @@ class Client:
             always_trace=always_trace,
         )
         self._cache = Cache(self._settings)
-        self._courier = Courier(self._settings, self._cache)
+        self._reporter = BackgroundReporter(self._settings, self._cache)
+        self._registry: Registry | None = None
+        self._loading: set[Supply] = set()
 
     def push(self, program: Program, *, release: str | None = None, latest: bool = True) -> Pushed:
         """Trace, compile, check, sign and upload a program. Pushing it again is harmless.
@@ -97,6 +104,7 @@ class Client:
         from jaxdepot.build.goal import Goal
         from jaxdepot.build.publish import Publisher, build
 
+        check_not_forked()
         publisher = Publisher(self._settings, release, latest)
         pushed = publisher.publish(build(program, Goal.native()))
         for level, messages in (logging.WARNING, pushed.warnings), (logging.INFO, pushed.advice):
@@ -128,6 +136,7 @@ class Client:
         Raises:
             NoArtifactError: nothing could be loaded or compiled. It lists each candidate.
             InvalidError: the reference is malformed.
+            Error: this process was forked after JAX had started, so XLA cannot run in it.
         """
         return self._load([_request(what, args, fallback)], allow_compile, warm)[0]
 
@@ -139,18 +148,42 @@ class Client:
             raise InvalidError("load_all takes a list; for one program, use load")
         return self._load([_request(what, None, None) for what in programs], allow_compile, warm)
 
+    def close(self) -> None:
+        """Close the connections, and stop the process that sends boot reports.
+
+        That process gets up to `timeout` to finish a try. Reports that are left wait in the cache
+        for the next load. Loaded programs keep working, and the client can be used again.
+        """
+        self._reporter.close()
+        if self._registry:
+            self._registry.transport.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     def _load(
         self, requests: list[ladder.Request], allow_compile: bool, warm: bool
     ) -> list[Executable]:
-        supply = Supply(self._settings, self._cache, lambda: self._registry)
-        return ladder.load(requests, supply, allow_compile, warm, self._courier.send)
+        check_not_forked()
+        supply = Supply(self._settings, self._cache, self._connect)
+        self._loading.add(supply)
+        try:
+            return ladder.load(requests, supply, allow_compile, warm, self._reporter.send)
+        finally:
+            self._loading.discard(supply)
+            # A request that was given up on must not wake its thread under the control loop.
+            if self._registry and not self._loading:
+                self._registry.transport.abort()
 
-    @functools.cached_property
-    def _registry(self) -> "Registry":
+    def _connect(self) -> "Registry":
         # Imported late, so that a cache hit loads no HTTP library.
         from jaxdepot.remote.registry import Registry
 
-        return Registry(self._settings)
+        self._registry = self._registry or Registry(self._settings)
+        return self._registry
 
     def __repr__(self) -> str:
         return f"Client({self._settings.url!r})"

@@ -1,6 +1,8 @@
 """A loaded program."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from jaxdepot.errors import InvalidError
@@ -15,6 +17,16 @@ class Runner(Protocol):
     def call(self) -> Callable[..., Any]: ...
 
     def bind(self, values: tuple[Any, ...]) -> "Runner": ...
+
+
+@dataclass(frozen=True)
+class JitRunner:
+    """Runs a jitted function as JAX does, where jaxdepot's own way of calling is not to be had."""
+
+    call: Callable[..., Any]
+
+    def bind(self, values: tuple[Any, ...]) -> "JitRunner":
+        return JitRunner(functools.partial(self.call, *values))
 
 
 class Executable:

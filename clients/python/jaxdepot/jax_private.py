@@ -67,6 +67,13 @@ def cuda_driver_version() -> int:
     return int(versions.cuda_driver_get_version())
 
 
+def has_started_backend() -> bool:
+    """Return whether XLA has started. It takes no lock, so it is safe right after a fork."""
+    from jax._src import xla_bridge
+
+    return bool(xla_bridge._backends)
+
+
 # --- Building
 
 

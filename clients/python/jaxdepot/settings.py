@@ -19,12 +19,29 @@ from jaxdepot.protocol.signing import SigningKey, public_key
 _FILE_BYTES = 64 * KIB
 
 
+# Stands for the home of a user who has none. Nothing can be made beneath it, even by root.
+_NO_HOME = "/proc/no-home-folder"
+
+
+def _expand(path: str) -> Path:
+    """Expand `~`, never to a place where a stray folder would be made."""
+    user, _, rest = path.partition("/")
+    if not user.startswith("~"):
+        return Path(path)
+    home = os.path.expanduser(user)
+    is_real = os.path.isabs(home) and os.path.isdir(home) and os.environ.get("HOME") != ""
+    return Path(home if is_real else _NO_HOME, rest.lstrip("/"))
+
+
 def _user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or os.path.expanduser(default), "jaxdepot")
+    named = os.environ.get(variable, "")
+    return _expand(named if named.startswith(("/", "~")) else default) / "jaxdepot"
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The client's checked settings. `Client` documents each."""
+
     url: str | None = None
     token: str | None = field(default=None, repr=False)
     trusted_keys: tuple[str, ...] = ()
@@ -61,6 +78,7 @@ class Settings:
         return cls(**values)
 
     def read_signing_key(self) -> SigningKey:
+        """Return the private key, from its text or its file. Raises `InvalidError`."""
         if not self.signing_key:
             raise InvalidError(
                 "no signing key is set: make one with `jaxdepot keygen FILE`, and set "
@@ -69,7 +87,7 @@ class Settings:
         if "-----BEGIN" in self.signing_key:
             return SigningKey.from_pem(self.signing_key)
         try:
-            return SigningKey.from_pem(_read_text(Path(self.signing_key).expanduser()))
+            return SigningKey.from_pem(_read_text(_expand(self.signing_key)))
         except OSError as error:
             # A key that lost its PEM header must not be echoed as if it were a path.
             is_path = re.search(r"\.\w+$|^[/~.]", self.signing_key)
@@ -112,14 +130,14 @@ def _from_file() -> dict[str, tuple[object, str]]:
             and value.strip()
         ):
             # A service's working directory is no place to look for files.
-            value = path.absolute().parent / os.path.expanduser(value.strip())
+            value = path.absolute().parent / _expand(value.strip())
         found[name] = value, f"{name} in {path}"
     return found
 
 
 def _settings_file() -> Path | None:
     if named := os.environ.get("JAXDEPOT_CONFIG", "").strip():
-        return Path(os.path.expanduser(named))
+        return _expand(named)
     folders = _user_folder("XDG_CONFIG_HOME", "~/.config"), Path("/etc/jaxdepot")
     return next((f / "config.toml" for f in folders if os.path.exists(f / "config.toml")), None)
 
@@ -177,7 +195,7 @@ def _keys(value: object) -> tuple[str, ...]:
 def _path(value: object) -> Path:
     if not (text := _text(value)) or "\0" in text:
         raise InvalidError("expected a path")
-    return Path(os.path.expanduser(text)).absolute()
+    return _expand(text).absolute()
 
 
 def _robot_id(value: object) -> str | None:

@@ -58,7 +58,7 @@ def boot(wish, file_bytes=None):
 def load_each(versions):
     """Load versions with no source and no compile. An error takes the place of each that fails."""
     client, results = jaxdepot.Client(), {}
-    client._courier.send = lambda reports: None  # a report would keep them from collection
+    client._reporter.send = lambda reports: None  # a report would keep them from collection
     for version in versions:
         try:
             loaded = client.load(f"{editions.NAME}@{version}", allow_compile=False)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
+from jaxdepot.boot.backends import machine_for_call
 from jaxdepot.boot.candidate import Candidate
 from jaxdepot.boot.job import Job, Ladder, Loaded
 from jaxdepot.boot.trail import Miss, MissError, describe
@@ -33,6 +34,7 @@ def by_function(job: Job, program: Program) -> Ladder:
     try:
         with job.trail.timed("identify"):
             call = Call.of(program)
+            job.machine = machine_for_call(call.dynamic, call.options)
             identity = identify(call)
     except Exception as error:  # noqa: BLE001 - a new jax may break a private call; then compile
         return _compile_plainly(job, program, error)

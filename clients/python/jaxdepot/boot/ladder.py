@@ -1,4 +1,4 @@
-"""Running the ladders of several programs side by side, so that they share requests."""
+"""Load several programs side by side, so that they share requests, and report how each went."""
 
 import logging
 import os
@@ -7,27 +7,41 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+
+from jaxdepot.boot.backends import machine_for_call
 from jaxdepot.boot.by_function import by_function
 from jaxdepot.boot.job import Job, Ladder, Loaded
 from jaxdepot.boot.supply import Supply
-from jaxdepot.boot.trail import Miss, Trail
-from jaxdepot.executable import Executable
+from jaxdepot.boot.trail import Miss, Trail, describe
+from jaxdepot.errors import Error, NoArtifactError
+from jaxdepot.executable import Executable, JitRunner
 from jaxdepot.identity.machine import this_machine
 from jaxdepot.program import Program
 from jaxdepot.protocol.documents import one_line
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.reporting import BootReport
 from jaxdepot.protocol.resolving import Answer, Query
+from jaxdepot.protocol.target import Target
 from jaxdepot.results import Report
 
 log = logging.getLogger("jaxdepot")
 
+_UNDESCRIBED = Target("unknown", "", "", "", "")  # what a load reports if describing it fails
+
 
 @dataclass(frozen=True)
 class Request:
+    """One program to load, with the arguments of `Client.load` that belong to it."""
+
     what: Program | Reference
     args: tuple[Any, ...] | None = None
     fallback: Program | None = None
+
+    @property
+    def source(self) -> Program | None:
+        """The program to compile when nothing can be loaded."""
+        return self.what if isinstance(self.what, Program) else self.fallback
 
 
 def load(
@@ -37,8 +51,8 @@ def load(
     warm: bool,
     deliver: Callable[[Sequence[BootReport]], None],
 ) -> list[Executable]:
-    machine = this_machine()
-    jobs = [Job(supply, machine, Trail(r.what.name), allow_compile, warm) for r in requests]
+    """Return an executable for each request, and pass the boot reports to `deliver`."""
+    jobs = [Job(supply, _UNDESCRIBED, Trail(r.what.name), allow_compile, warm) for r in requests]
     if (baked := supply.settings.baked_cache_dir) and not os.path.isdir(baked):
         for job in jobs:
             job.trail.note("cache", Miss("", f"the baked_cache_dir {baked} does not exist"))
@@ -60,25 +74,80 @@ def load(
                 except Exception:
                     reports.append(_boot_report(jobs[index], None))
                     raise
-            if queries:
-                started = time.perf_counter()
-                answers = dict(
-                    zip(queries, supply.resolve([*queries.values()], machine), strict=True)
-                )
-                for index in queries:
-                    jobs[index].trail.spent("resolve", time.perf_counter() - started)
+            answers = _resolve(supply, jobs, queries)
     finally:
         supply.close()
-        deliver(reports if supply.settings.reports else [])
+        try:
+            deliver(reports if supply.settings.reports else [])
+        except Exception as error:  # noqa: BLE001 - a report is never worth a boot
+            log.warning("boot reports and yanks must wait: %s", describe(error))
     return [_executable(job, done[index]) for index, job in enumerate(jobs)]
 
 
 def _ladder(job: Job, request: Request) -> Ladder:
-    if isinstance(request.what, Program):
-        return by_function(job, request.what)
-    from jaxdepot.boot.by_name import by_name
+    try:
+        job.machine = machine_for_call(request.args)
+        if isinstance(request.what, Program):
+            return (yield from by_function(job, request.what))
+        from jaxdepot.boot.by_name import by_name
 
-    return by_name(job, request.what, request.args, request.fallback)
+        return (yield from by_name(job, request.what, request.args, request.fallback))
+    except Error:
+        raise
+    except Exception as error:
+        # The machine may be too short of descriptors or memory even to import the next step.
+        log.debug("%s: the load broke off", job.trail.name, exc_info=True)
+        job.trail.note("load", Miss("load_failed", describe(error)))
+        if not (request.source and job.allow_compile):
+            raise NoArtifactError(f"{job.trail.name} cannot be loaded", job.trail.lines) from error
+    return _plain_jit(job, request.source)
+
+
+def _plain_jit(job: Job, program: Program) -> Loaded:
+    """Compile with nothing but JAX. An error in the user's function is raised as it is."""
+    # A function that is jitted already brings its own options.
+    is_jitted = hasattr(program.fn, "lower") and not program.jit_options
+    jitted: Any = program.fn if is_jitted else jax.jit(program.fn, **program.jit_options)
+    with job.trail.timed("compile"):
+        jitted.lower(*program.args, **program.kwargs).compile()
+    return Loaded(JitRunner(jitted), "compiled", None)
+
+
+def _resolve(
+    supply: Supply, jobs: Sequence[Job], queries: dict[int, Query]
+) -> dict[int, Answer | Miss]:
+    """Ask the registry, with one request for each backend."""
+    started = time.perf_counter()
+    answers: dict[int, Answer | Miss] = {}
+
+    def ask(machine: Target, indices: list[int]) -> dict[int, Answer | Miss]:
+        found = supply.resolve([queries[index] for index in indices], machine)
+        return dict(zip(indices, found, strict=True))
+
+    for index in queries:
+        if index not in answers:
+            machine = jobs[index].machine
+            answers |= ask(machine, [other for other in queries if jobs[other].machine == machine])
+    # By name, a robot with an accelerator takes a CPU's build where it can use no other.
+    if unserved := [
+        index
+        for index, query in queries.items()
+        if query.reference
+        and jobs[index].machine.backend != "cpu"
+        and _lacks_backend(answers[index])
+    ]:
+        for index, answer in ask(this_machine("cpu"), unserved).items():
+            if isinstance(answer, Answer) and (answer.offers or answer.portable):
+                answers[index] = answer
+    for index in queries:
+        jobs[index].trail.spent("resolve", time.perf_counter() - started)
+    return answers
+
+
+def _lacks_backend(answer: Answer | Miss) -> bool:
+    if not isinstance(answer, Answer) or answer.offers or answer.portable:
+        return False
+    return any(rejection.cause == "backend" for rejection in answer.rejected)
 
 
 def _executable(job: Job, loaded: Loaded) -> Executable:

@@ -1,13 +1,19 @@
 """HTTP connections, with urllib3's errors translated and presigned URLs kept out of logs."""
 
 import contextlib
+import functools
+import ipaddress
 import logging
 import os
 import re
+import socket
 import ssl
+import time
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
@@ -15,8 +21,11 @@ from urllib3 import exceptions
 
 from jaxdepot.errors import RegistryError
 from jaxdepot.protocol.documents import one_line
+from jaxdepot.protocol.problems import MEDIA_TYPE
 
 _SIGNED_QUERY = re.compile(r"\?[^\s'\"]*(?i:signature)=[^\s'\"]*")
+_ABORT_SECONDS = 0.1
+_NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's X509_V_ERR_CERT_*
 
 
 class CutError(RegistryError):
@@ -40,10 +49,61 @@ for _name in ("urllib3.connectionpool", "urllib3.connection"):
     logging.getLogger(_name).addFilter(_redact)
 
 
+class _HTTPConnection(urllib3.connection.HTTPConnection):
+    """Lists its socket in `sockets` while that lives, so that another thread can cut it."""
+
+    def __init__(
+        self, *args: Any, sockets: list[weakref.ref[socket.socket]], **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        self._sockets = sockets
+
+    def connect(self) -> None:
+        super().connect()
+        connected = getattr(self.sock, "socket", self.sock)  # TLS in TLS has a wrapper
+        self._sockets.append(weakref.ref(connected, self._sockets.remove))
+
+
+class _HTTPSConnection(_HTTPConnection, urllib3.connection.HTTPSConnection):
+    pass
+
+
+class _HTTPPool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _HTTPConnection
+
+
+class _HTTPSPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _HTTPSConnection
+
+
 class Transport:
+    """Pools of connections, one for each proxy and scheme. Threads may share it."""
+
     def __init__(self, ca_file: Path | None) -> None:
         self._ca_file = ca_file
         self._pools: dict[tuple[str | None, bool], urllib3.PoolManager] = {}
+        self._sockets: list[weakref.ref[socket.socket]] = []
+        self._in_flight: list[str] = []  # the URLs of open requests
+
+    def abort(self) -> None:
+        """Cut the requests that are in flight, and wait briefly for their threads to notice."""
+        if not self._in_flight:
+            return
+        for connected in filter(None, (reference() for reference in list(self._sockets))):
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(connected, socket.SHUT_RDWR)  # beneath any TLS
+        # A name look-up or a handshake cannot be cut, and ends by its own timeout.
+        deadline = time.monotonic() + _ABORT_SECONDS
+        while self._in_flight and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+    def close(self) -> None:
+        """Close every connection. A later request opens a new one."""
+        self.abort()
+        while self._pools:
+            manager = self._pools.popitem()[1]
+            for key in manager.pools.keys():  # noqa: SIM118 - it refuses to be iterated over
+                manager.pools[key].close()
 
     @contextlib.contextmanager
     def open(
@@ -60,9 +120,11 @@ class Transport:
             RegistryError: also for a failure while the body is being read.
         """
         host = "the server"
+        self._in_flight.append(url)
         try:
             host = urlsplit(url).netloc.rpartition("@")[2]
-            response = self._pool(url).request(
+            proxy = _proxy_for(url)
+            response = self._pool(proxy, url.lower().startswith("https:")).request(
                 method,
                 url,
                 body=body,
@@ -74,6 +136,11 @@ class Transport:
                 decode_content=False,
             )
             try:
+                if proxy and _may_be_the_proxys_refusal(url, response):
+                    raise RegistryError(
+                        f"cannot reach {host}: the proxy, or a server behind it, refused with HTTP "
+                        f"{response.status}. To go around the proxy, add the host to NO_PROXY"
+                    )
                 yield response
             finally:
                 # A body that was read to its end has given its connection back already.
@@ -82,20 +149,26 @@ class Transport:
         except (exceptions.HTTPError, HTTPException, OSError, ValueError) as error:
             kind = CutError if isinstance(error, exceptions.ProtocolError) else RegistryError
             raise kind(one_line(f"cannot reach {host}: {_cause(error)}", 300)) from None
+        finally:
+            self._in_flight.remove(url)
 
-    def _pool(self, url: str) -> urllib3.PoolManager:
-        proxy, secure = key = _proxy_for(url), url.lower().startswith("https:")
-        if key not in self._pools:
-            tls = self._tls() if secure else None
-            if proxy is None:
-                self._pools[key] = urllib3.PoolManager(maxsize=16, ssl_context=tls)
-            else:
-                login = urllib3.util.parse_url(proxy).auth
-                headers = urllib3.make_headers(proxy_basic_auth=unquote(login) if login else None)
-                self._pools[key] = urllib3.ProxyManager(
-                    proxy, maxsize=16, ssl_context=tls, proxy_headers=headers
-                )
-        return self._pools[key]
+    def _pool(self, proxy: str | None, secure: bool) -> urllib3.PoolManager:
+        if manager := self._pools.get((proxy, secure)):
+            return manager
+        tls = self._tls() if secure else None
+        if proxy is None:
+            manager = urllib3.PoolManager(maxsize=16, ssl_context=tls)
+        else:
+            login = urllib3.util.parse_url(proxy).auth
+            headers = urllib3.make_headers(proxy_basic_auth=unquote(login) if login else None)
+            manager = urllib3.ProxyManager(
+                proxy, maxsize=16, ssl_context=tls, proxy_headers=headers
+            )
+        manager.pool_classes_by_scheme = {
+            scheme: functools.partial(pool, sockets=self._sockets)  # type: ignore[misc]
+            for scheme, pool in {"http": _HTTPPool, "https": _HTTPSPool}.items()
+        }
+        return self._pools.setdefault((proxy, secure), manager)
 
     def _tls(self) -> ssl.SSLContext:
         # The private CA adds to the system's, since the bucket may well have a public certificate.
@@ -109,16 +182,37 @@ class Transport:
 
 
 def _proxy_for(url: str) -> str | None:
-    """urllib3 does not read the proxy variables, so do it for it."""
+    """Return the proxy that the environment names for a URL. urllib3 does not look there."""
     if not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
     import urllib.request
 
     parts, proxies = urlsplit(url), urllib.request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.netloc):
+    exempt = proxies.get("no", "").replace(",", " ").split()
+    if (
+        not proxy
+        or urllib.request.proxy_bypass(parts.netloc)
+        or any(entry == "*" or _is_in_range(parts.hostname or "", entry) for entry in exempt)
+    ):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_in_range(host: str, addresses: str) -> bool:
+    """Return whether a host is written as an address within, say, "10.0.0.0/8" or "fd00::/8"."""
+    try:
+        network = ipaddress.ip_network(re.sub(r"[][]", "", addresses), strict=False)
+        return ipaddress.ip_address(host) in network
+    except ValueError:
+        return False
+
+
+def _may_be_the_proxys_refusal(url: str, response: urllib3.BaseHTTPResponse) -> bool:
+    # Through a tunnel, every answer is the server's.
+    is_plain = url.lower().startswith("http:")
+    is_registrys = response.headers.get("Content-Type", "").startswith(MEDIA_TYPE)
+    return is_plain and response.status in (401, 403, 407) and not is_registrys
 
 
 def _cause(error: BaseException) -> str:
@@ -130,6 +224,11 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, exceptions.ProxySchemeUnknown):
         return "the proxy variable must hold an http:// or https:// URL"
     if isinstance(error, exceptions.SSLError):
+        if getattr(error.args[0], "verify_code", None) in (_NOT_YET_VALID, _EXPIRED):
+            return (
+                f"TLS failed ({error.args[0].verify_message}); this machine's clock says "
+                f"{time.strftime('%Y-%m-%d')}: set it, or renew the certificate"
+            )
         return f"TLS failed ({error}); for a private CA, set JAXDEPOT_CA_FILE"
     if isinstance(error, exceptions.NameResolutionError):
         return "the name does not resolve"

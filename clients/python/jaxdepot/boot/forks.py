@@ -1,0 +1,35 @@
+"""Refuse to use XLA in a process that was forked after XLA had started.
+
+A fork copies XLA's thread pools without their threads, so the first call would wait for ever.
+"""
+
+import contextlib
+import os
+
+from jaxdepot import jax_private
+from jaxdepot.errors import Error
+
+_is_stranded = False
+
+
+def check_not_forked() -> None:
+    """Raise `Error` if this process inherited a running XLA."""
+    if _is_stranded:
+        raise Error(
+            "this process was forked after JAX had started, and XLA cannot run in it. Fork before "
+            'the first use of JAX, or use multiprocessing.get_context("spawn") or "forkserver"'
+        )
+
+
+def _note_fork() -> None:
+    global _is_stranded
+    with contextlib.suppress(Exception):  # a private call; without it, this is as JAX alone is
+        _is_stranded = jax_private.has_started_backend()
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+# The fork may have come before this import. A running XLA always has threads of its own.
+with contextlib.suppress(OSError):
+    if len(os.listdir("/proc/self/task")) == 1:
+        _note_fork()
