@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.client import boots
 from benchmarks.client.lab import ROOT, Row, amount, medians, running_lab
-from tests.support.networks import Relay
+from tests.support.networks import Relay, silent, unused_url
 
 WORKLOADS = (*boots.MAIN_WORKLOADS, *boots.OTHER_WORKLOADS)
 CALLS = {
@@ -23,7 +23,7 @@ CALLS = {
     "pack": [("many_results",), ("many_leaves",)],
     "pack-build": [("packed_build", 1000), ("packed_build", 10_000)],
 }
-PARTS = (*WORKLOADS, "import", "load-all", *CALLS)
+PARTS = (*WORKLOADS, "miss", "import", "load-all", "loop", *CALLS)
 
 
 def import_rows(lab, rounds):
@@ -47,6 +47,31 @@ def load_all_rows(lab, rounds):
         pairs = [(load("together"), load("apart")) for _ in range(rounds)]
     together, apart = map(statistics.median, zip(*pairs, strict=True))
     yield Row("load_all of five over 50 ms, against five loads", together, apart, 0.7)
+
+
+def miss_rows(lab, rounds):
+    for workload in boots.MAIN_WORKLOADS:
+        yield from boots.miss_rows(lab, workload, rounds)
+
+
+def loop_rows(lab, rounds):
+    lab.run("loop", "prepare")
+    with Relay(lab.registry.url, silent) as link:
+        ways = {"jax.jit": "", "refuses connections": unused_url(), "is silent": link.url}
+        runs = {way: [] for way in ways}
+        for _ in range(rounds):
+            for way, url in ways.items():
+                method = "jaxdepot" if url else "jit"
+                runs[way].append(lab.run("loop", method, env={"JAXDEPOT_URL": url})[0])
+    policy = "SCHED_FIFO" if runs["jax.jit"][0]["real_time"] else "ordinary"
+    plain = medians(runs.pop("jax.jit"))
+    for way, found in runs.items():
+        for gap, words in ("worst", "Worst gap"), ("p999", "99.9th percentile gap"):
+            case = f"{words} of a pinned {policy} 1 kHz loop while the registry {way}"
+            yield Row(f"{case}, against jax.jit's", medians(found)[gap], plain[gap], None)
+
+
+OTHERS = {"miss": miss_rows, "import": import_rows, "load-all": load_all_rows, "loop": loop_rows}
 
 
 def print_boots(booted, part, title):
@@ -83,7 +108,7 @@ def main():
             elif part in CALLS:
                 rows += (Row(*row) for call in CALLS[part] for row in lab.run("calls", *call)[0])
             else:
-                rows += (import_rows if part == "import" else load_all_rows)(lab, few)
+                rows += OTHERS[part](lab, few)
             print(*rows[shown:], sep="\n", file=sys.stderr)
     print(f"{hardware()}\n\n| Case | jaxdepot | Against | Ratio | At most | Met |")
     print("|---" * 6 + "|", *rows, sep="\n")

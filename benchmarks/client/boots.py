@@ -30,6 +30,22 @@ def measure(lab, workload, rounds):
     # These fill the caches, the bytecode's among them.
     for method in {"jax-cache", "by-name", "cache"}.intersection(methods):
         _fill(lab, method, workload)
+    return _interleaved(lab, workload, methods, rounds)
+
+
+def miss_rows(lab, workload, rounds):
+    """Yield what a boot costs through jaxdepot when it must trace, or trace and compile."""
+    lab.prepare(workload)
+    _fill(lab, "traced", workload)
+    _boot(lab, "compiled", workload)  # for the bytecode
+    times = _interleaved(lab, workload, ["jit", "traced", "compiled"], rounds)
+    for method, words in ("compiled", "traced and compiled"), ("traced", "traced, then a hit"):
+        for part, span in ("whole", ""), ("own", ", less imports and inputs"):
+            case = f"{workload} {words}, against jax.jit{span}"
+            yield Row(case, times[method][part], times["jit"][part], None)
+
+
+def _interleaved(lab, workload, methods, rounds):
     samples, order = {method: [] for method in methods}, random.Random(0)
     for number in range(rounds):
         print(f"{workload}: round {number + 1} of {rounds}", file=sys.stderr)
@@ -49,7 +65,7 @@ def _env(lab, method):
             "JAX_COMPILATION_CACHE_DIR": str(lab.folder / "jax-cache"),
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
-    return lab.empty_cache() if method == "registry" else {}
+    return lab.empty_cache() if method in ("registry", "compiled") else {}
 
 
 def _boot(lab, method, workload):

@@ -48,11 +48,11 @@ def _start_lapack(name):
         _lapack.initialize()
 
 
-def depot(name, fn, args, *, source="cache", warm=False):
+def depot(name, fn, args, *, source="cache", warm=False, **settings):
     import jaxdepot
 
     what = jaxdepot.Program(name, fn, args) if fn else f"{name}-inside@latest"
-    executable = jaxdepot.Client().load(what, warm=warm)
+    executable = jaxdepot.Client(**settings).load(what, warm=warm)
     assert executable.report.source == source or "FILLING" in os.environ, executable.report
     return executable
 
@@ -66,6 +66,8 @@ METHODS = {
     "registry": lambda *program: depot(*program, source="registry"),
     "warmed": lambda *program: depot(*program, warm=True),
     "by-name": depot,
+    "traced": lambda *program: depot(*program, always_trace=True),
+    "compiled": lambda name, *rest: depot(f"{name}-never-pushed", *rest, source="compiled"),
 }
 
 
@@ -97,6 +99,7 @@ def main(method, name):
         marks["later_call"] = float(np.median(later))
     if hasattr(call, "report"):
         marks |= call.report.seconds
+        assert ("trace" in marks) == (method in ("traced", "compiled")), call.report
     from tests.support.probe import on_host  # late, as it imports jaxdepot
 
     for got, wanted in zip(on_host(result), np.load(f"{name}.npz").values(), strict=True):
