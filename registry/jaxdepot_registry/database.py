@@ -11,12 +11,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
-from jaxdepot_registry.errors import UnavailableError
+from jaxdepot_registry.errors import StartupError, UnavailableError
 
 POOL_SIZE = 20
 STATEMENT_SECONDS = 15
 _WAIT_SECONDS = 15  # for a free connection, or for SQLite's one writer
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000"}
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _STARTUP_LOCK = b"jaxdepot"
 
 metadata = sa.MetaData(
@@ -58,7 +59,9 @@ class Database:
     def __init__(self, url: str, statement_seconds: float = STATEMENT_SECONDS) -> None:
         parsed = sa.make_url(url)
         is_sqlite = parsed.get_backend_name() == "sqlite"
-        if not is_sqlite:
+        if is_sqlite:
+            _require_recent_sqlite()
+        else:
             parsed = parsed.set(query={**_POSTGRESQL_DEFAULTS, **parsed.query})
         # A read is one round trip with no BEGIN or ROLLBACK; `write` begins by hand.
         self._engine = sa.create_engine(
@@ -132,6 +135,16 @@ def advisory_lock(connection: Connection, name: bytes, *, shared: bool = False) 
 def _limit_statements(seconds: float, connection: Any, _record: object) -> None:
     connection.execute(f"SET statement_timeout = {round(seconds * 1000)}")
     connection.commit()
+
+
+def _require_recent_sqlite() -> None:
+    import sqlite3  # a Python that only serves PostgreSQL may lack it
+
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StartupError(
+            f"the registry needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}"
+            ": use a newer Python, or set JAXDEPOT_DATABASE_URL to a PostgreSQL database"
+        )
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

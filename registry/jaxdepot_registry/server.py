@@ -10,6 +10,7 @@ import uvicorn
 from jaxdepot_registry.access.tokens import create_first_admin
 from jaxdepot_registry.app import create_app
 from jaxdepot_registry.errors import StartupError
+from jaxdepot_registry.header_limit import HeaderLimitProtocol
 from jaxdepot_registry.logs import configure_logging, log
 from jaxdepot_registry.registry import open_registry
 from jaxdepot_registry.settings import Settings
@@ -27,6 +28,7 @@ def serve(data: Path, host: str, port: int) -> None:
     with _bind(host, port) as listener, open_registry(settings, data) as registry:
         config = uvicorn.Config(
             create_app(registry),
+            http=HeaderLimitProtocol,
             log_config=None,
             access_log=False,
             server_header=False,

@@ -198,3 +198,21 @@ def test_a_registry_on_seaweedfs_pushes_serves_checks_and_collects(seaweedfs, tm
         assert {digest: get(url).content for digest, url in after.items()} == new.blobs
         checked = http.post("/v1/fsck").json()
         assert (checked["blobs"], checked["damaged"]) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("bucket", "endpoint", "start"),
+    [
+        ("depot", "", "https://depot.s3.af-south-1.amazonaws.com/blobs/"),
+        ("our.depot", "", "https://s3.af-south-1.amazonaws.com/our.depot/blobs/"),
+        ("depot", "http://127.0.0.1:9", "http://127.0.0.1:9/depot/blobs/"),
+    ],
+)
+def test_presigned_urls_name_the_buckets_own_region(monkeypatch, bucket, endpoint, start):
+    """Signing makes no request."""
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
+        monkeypatch.setenv(name, "made-up")
+    monkeypatch.setenv("AWS_REGION", "af-south-1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    store = s3.S3Store(bucket, "", None, presign=True)
+    assert store.download_url(blob_key("ab" * 32)).startswith(start)

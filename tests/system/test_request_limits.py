@@ -1,7 +1,9 @@
 """Requests past a limit are refused by a registry that has less spare memory than they hold."""
 
+import contextlib
 import itertools
 import resource
+import socket
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,30 @@ def flood():
 @pytest.mark.parametrize("path", ["/v1/resolve", "/v1/reports"])
 def test_a_request_that_is_too_large_is_not_held(http, path):
     assert http.post(path, content=flood()).json()["code"] == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("start", "unit"),
+    [
+        (b"GET /", b"a"),
+        (b"GET /healthz HTTP/1.1\r\nCookie: ", b"a"),
+        (b"GET /healthz HTTP/1.1\r\n", b"a:b\r\n"),
+        (b"POST /sign-in HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nTrailer: ", b"a"),
+    ],
+)
+def test_endless_headers_are_cut_off(http, start, unit):
+    with socket.create_connection((http.base_url.host, http.base_url.port), 60) as link:
+        link.sendall(start)
+        with contextlib.suppress(ConnectionError):
+            link.sendall(unit * (32 * limits.MIB // len(unit)))
+            pytest.fail("the registry read them all")
+
+
+def test_headers_are_limited_for_each_request_and_the_refusal_says_so(http):
+    for _ in range(3):
+        assert http.get("/healthz", headers={"Cookie": "a" * 60_000}).status_code == 200
+    refusal = http.get("/healthz", headers={"Cookie": "a" * 65_536})
+    assert (refusal.status_code, refusal.json()["code"]) == (431, "too_large")
 
 
 def test_a_blob_longer_than_announced_is_not_held(http):

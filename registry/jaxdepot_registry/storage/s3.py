@@ -3,6 +3,7 @@
 import base64
 import functools
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -26,10 +27,11 @@ if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
 
 URL_SECONDS = 3600
-# A URL dies with the temporary credentials that signed it. botocore renews those ten minutes
-# before their end at the latest, so a URL is handed out for less than that.
-_URL_REUSE_SECONDS = 300
+# A URL dies with the temporary credentials that signed it. botocore may sign with those until one
+# minute before their end, so a URL is handed out for half of that.
+_URL_REUSE_SECONDS = 30
 _PART_BYTES = 8 * MIB  # S3 wants at least 5 MiB in each part but the last
+_AWS_ENDPOINT = re.compile(r"https://s3([.-][\w-]+){0,2}\.amazonaws\.com")
 _ABSENT = {"404", "NoSuchKey", "NotFound"}
 
 
@@ -224,7 +226,13 @@ def _client(
         retries={"mode": "standard", "total_max_attempts": attempts},
         max_pool_connections=64,
     )
-    return session.client("s3", endpoint_url=endpoint, config=config)
+    client = session.client("s3", endpoint_url=endpoint, config=config)
+    chosen = getattr(client.meta.config, "s3", None) or {}
+    if _AWS_ENDPOINT.fullmatch(client.meta.endpoint_url) and "addressing_style" not in chosen:
+        # Otherwise botocore presigns for the global host, which newer regions refuse.
+        config = config.merge(Config(s3={"addressing_style": "virtual"}))
+        return session.client("s3", endpoint_url=endpoint, config=config)
+    return client
 
 
 def _chunks(body: StreamingBody) -> Iterator[bytes]:
