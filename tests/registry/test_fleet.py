@@ -10,6 +10,7 @@ from jaxdepot.protocol.browsing import Page
 from jaxdepot.protocol.documents import decode, sha256
 from jaxdepot.protocol.fleet import Cohort, Fleet, FleetTarget, Gap, MissGroup, VersionUse
 from jaxdepot_registry.fleet.rollouts import is_worse
+from tests.registry.web.visiting import signed_in
 from tests.support.artifacts import MACHINE, fake_artifact, push
 from tests.support.reports import boot, send_reports
 
@@ -181,3 +182,22 @@ def test_robots_are_listed_across_pages_and_filtered(run, http, name):
     for only in ({"version": 2}, {"channel": "Beta"}, {"source": "portable"}, {"cause": "jaxlib"}):
         page = http.get("/v1/fleet/robots", params={"program": name, **only}).json()
         assert [robot["robot_id"] for robot in page["items"]] == ["z"]
+
+
+def test_a_hit_that_traced_is_shown_with_its_reason(run, registry, http, name):
+    traced = {"steps": {"trace": 0.0}, "reason": "it reads os.environ"}
+    send_reports(http, boot(name, "quick"), boot(name, "slow-1", **traced))
+    send_reports(http, boot(name, "slow-2", **traced), boot(name, "slowest", **traced | MISS))
+    found = fleet(http, name)
+    assert (found.hits, found.traced_hits) == (3, 2)
+    assert [(group.robots, group.reason) for group in found.traces] == [(2, traced["reason"])]
+    listed = [load["robot_id"] for load in run("fleet NAME --traced --json")]
+    assert listed == ["slow-1", "slow-2", "slowest"]
+    untraced = http.get("/v1/fleet/reports", params={"program": name, "traced": False}).json()
+    assert [(load["robot_id"], load["traced"]) for load in untraced["items"]] == [("quick", False)]
+    assert "[traced] it reads os.environ" in run("fleet NAME --robots")
+    assert "it reads os.environ" in run("fleet NAME")
+    with signed_in(registry) as visitor:
+        for page in "/fleet", "/fleet/robots":
+            text = visitor.get(page, params={"program": name, "traced": 1}).text
+            assert ("it reads os.environ" in text, "quick" in text) == (True, False)

@@ -8,6 +8,7 @@ from jaxdepot.protocol.fleet import (
     Load,
     MissGroup,
     RolloutHealth,
+    TraceGroup,
     VersionUse,
 )
 from jaxdepot.protocol.reporting import BootReport, ReportBatch
@@ -57,4 +58,6 @@ FLEET = Fleet(
         RolloutHealth("ilqr", "stable", 10, Cohort(7, 50, 0, 4), Cohort(6, 450, 0, 0), True),
     ),
     unserved=(TARGET,),
+    traced_hits=12,
+    traces=(TraceGroup("ilqr", 12, "identity: it needs a trace, since it reads os.environ"),),
 )

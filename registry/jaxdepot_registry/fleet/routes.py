@@ -37,9 +37,10 @@ async def _filter(
     source: Literal["cache", "registry", "portable", "compiled", "failed"] | None = None,
     cause: Annotated[_Text | None, Query(examples=["jaxlib"])] = None,
     missed: Annotated[bool | None, Query(description="Only misses, or only hits.")] = None,
+    traced: Annotated[bool | None, Query(description="Only loads that traced, or not.")] = None,
 ) -> survey.LoadFilter:
     return survey.LoadFilter(
-        program, robot_id or None, version, channel, source, cause or None, missed
+        program, robot_id or None, version, channel, source, cause or None, missed, traced
     )
 
 

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from sqlalchemy import func
 
 from jaxdepot.protocol.browsing import Page
-from jaxdepot.protocol.fleet import Fleet, FleetTarget, Load, MissGroup, VersionUse
+from jaxdepot.protocol.fleet import Fleet, FleetTarget, Load, MissGroup, TraceGroup, VersionUse
+from jaxdepot.protocol.reporting import TRACE_STEP
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.offers import target_from
 from jaxdepot_registry.catalog.programs import require_program
@@ -21,12 +22,12 @@ from jaxdepot_registry.fleet.rollouts import rollout_health
 from jaxdepot_registry.fleet.tables import machines, reports, robots
 from jaxdepot_registry.paging import Paging
 
-_MISS_GROUPS = 200  # robots choose the causes, so their number has no other bound
+_GROUPS = 200  # robots choose the causes and reasons, so their number has no other bound
 
 
 @dataclass(frozen=True)
 class LoadFilter:
-    """Each field but `missed` is a column that must be equal, unless it is None."""
+    """Each field but `missed` and `traced` is a column that must be equal, unless it is None."""
 
     program: str | None = None
     robot_id: str | None = None
@@ -35,6 +36,7 @@ class LoadFilter:
     source: str | None = None
     cause: str | None = None
     missed: bool | None = None
+    traced: bool | None = None
 
 
 def summarise(database: Database, caller: Caller, program: str | None = None) -> Fleet:
@@ -44,6 +46,7 @@ def summarise(database: Database, caller: Caller, program: str | None = None) ->
         used, sources = _tally(connection, among)
         loads, hits = sum(use.robots for use in used), sum(use.hits for use in used)
         distinct = sa.select(func.count(robots.c.robot_id.distinct())).where(among)
+        traces, traced_hits = _traces(connection, among)
         return Fleet(
             robots=loads if program else connection.execute(distinct).scalar_one(),
             loads=loads,
@@ -56,6 +59,8 @@ def summarise(database: Database, caller: Caller, program: str | None = None) ->
             misses=tuple(_misses(connection, among)),
             rollouts=tuple(rollout_health(connection, caller, program)),
             unserved=tuple(t for t in fleet_targets(connection, among) if not t.served),
+            traced_hits=traced_hits,
+            traces=traces,
         )
 
 
@@ -155,7 +160,28 @@ def _misses(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[Mi
         .group_by(*keys)
         .order_by(func.count().desc(), *keys)
     )
-    return [MissGroup(*row) for row in connection.execute(query.limit(_MISS_GROUPS))]
+    return [MissGroup(*row) for row in connection.execute(query.limit(_GROUPS))]
+
+
+def _traces(
+    connection: sa.Connection, among: sa.ColumnElement[bool]
+) -> tuple[tuple[TraceGroup, ...], int]:
+    """Return the largest groups of hits that traced, and the count of all such hits."""
+    keys = robots.c.program, robots.c.reason
+    query = (
+        sa.select(*keys, func.count(), func.sum(func.count()).over())
+        .where(among, robots.c.cause.is_(None), _has_traced(robots))
+        .group_by(*keys)
+        .order_by(func.count().desc(), *keys)
+    )
+    rows = connection.execute(query.limit(_GROUPS)).all()
+    groups = tuple(TraceGroup(program, count, reason) for program, reason, count, _ in rows)
+    return groups, int(rows[0][-1]) if rows else 0
+
+
+def _has_traced(table: sa.Table) -> sa.ColumnElement[bool]:
+    has_step: sa.ColumnElement[bool] = table.c.steps[TRACE_STEP].as_string().is_not(None)
+    return has_step
 
 
 def _list_loads(
@@ -164,12 +190,14 @@ def _list_loads(
     table = key.table
     given = {name: value for name, value in vars(wanted).items() if value is not None}
     query = (
-        sa.select(table, machines.c.target)
+        sa.select(table, machines.c.target, _has_traced(table).label("traced"))
         .join(machines, machines.c.id == table.c.machine)
         .where(_visible(table, caller, wanted.program))
     )
     if (missed := given.pop("missed", None)) is not None:
         query = query.where(table.c.cause.is_not(None) if missed else table.c.cause.is_(None))
+    if (traced := given.pop("traced", None)) is not None:
+        query = query.where(_has_traced(table) if traced else ~_has_traced(table))
     query = query.where(*(table.c[name] == value for name, value in given.items()))
     with database.read() as connection:
         _require_known(connection, wanted.program)

@@ -1,4 +1,4 @@
-"""`jaxdepot fleet`: what runs where, who compiled and why, and what CI must build."""
+"""`jaxdepot fleet`: what runs where, who compiled or traced and why, and what CI must build."""
 
 import itertools
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ _NO_REPORTS = "No robot has reported yet. Each does after a load, unless its rep
 @click.argument("name", required=False)
 @click.option("--robots", is_flag=True, help="List the last load of each robot.")
 @click.option("--misses", is_flag=True, help="List only the robots whose last load was no hit.")
+@click.option("--traced", is_flag=True, help="List only the robots whose last load traced.")
 @click.option("--robot", metavar="ID", help="List one robot's reports, newest first.")
 @click.option("--limit", type=click.IntRange(1, 10**9), help="List at most this many.")
 @json_option
@@ -35,6 +36,7 @@ def command(
     name: str | None,
     robots: bool,
     misses: bool,
+    traced: bool,
     robot: str | None,
     limit: int | None,
     as_json: bool,
@@ -44,12 +46,13 @@ def command(
     The summary counts the last load of each program on each robot.
     """
     program = None if name is None else program_name(name)
-    if not (robots or misses or robot or limit):
+    if not (robots or misses or traced or robot or limit):
         fleet = connect().call("GET", "/v1/fleet", Fleet, params={"program": program})
         print_json(fleet) if as_json else _print_summary(fleet)
         return
     path = "/v1/fleet/reports" if robot else "/v1/fleet/robots"
-    found = every(connect(), path, Load, program=program, robot_id=robot, missed=misses or None)
+    only = {"missed": misses or None, "traced": traced or None}
+    found = every(connect(), path, Load, program=program, robot_id=robot, **only)
     loads = list(itertools.islice(found, limit))
     print_json(loads) if as_json else _print_loads(loads)
 
@@ -84,6 +87,11 @@ def _print_summary(fleet: Fleet) -> None:
         "Misses",
         ("program", "cause", "robots", "for example"),
         [(m.program, m.cause, m.robots, one_line(m.reason, 160)) for m in fleet.misses],
+    )
+    _print_section(
+        f"Hits that traced: {_share(fleet.traced_hits, fleet.hits)}",
+        ("program", "robots", "why"),
+        [(t.program, t.robots, one_line(t.reason, 400)) for t in fleet.traces],
     )
     _print_section(
         "CI must build",
@@ -142,12 +150,17 @@ def _print_loads(loads: Sequence[Load]) -> None:
                 _time(load.seconds),
                 when(load.at),
                 load.machine,
-                load.cause and f"[{load.cause}] {load.reason}",
+                _why(load),
             )
             for load in loads
         ),
         empty="No reports match.",
     )
+
+
+def _why(load: Load) -> str | None:
+    word = load.cause or ("traced" if load.traced else None)
+    return word and f"[{word}] {load.reason}"
 
 
 def _share(part: int, whole: int) -> str:

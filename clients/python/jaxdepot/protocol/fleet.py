@@ -27,6 +27,7 @@ class Load:
     cause: str | None  # None for a hit
     reason: str
     quarantined: tuple[str, ...]
+    traced: bool = False  # whether the robot traced its source. `reason` says why
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class FleetTarget:
 
 @dataclass(frozen=True)
 class VersionUse:
+    """The robots that run one version."""
+
     program: str
     version: int | None  # None for robots that run code from no registry, or nothing
     robots: int
@@ -62,10 +65,21 @@ class VersionUse:
 
 @dataclass(frozen=True)
 class MissGroup:
+    """The robots that missed one program for one cause."""
+
     program: str
     cause: str
     robots: int
     reason: str  # one of theirs
+
+
+@dataclass(frozen=True)
+class TraceGroup:
+    """The robots that found their build only by tracing a program, for one reason."""
+
+    program: str
+    robots: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,8 @@ class Cohort:
 
 @dataclass(frozen=True)
 class RolloutHealth:
+    """How a staged version fares against the one that it would replace."""
+
     program: str
     channel: str
     percent: int
@@ -103,3 +119,5 @@ class Fleet:
     misses: tuple[MissGroup, ...]  # the most common first
     rollouts: tuple[RolloutHealth, ...]
     unserved: tuple[FleetTarget, ...]  # what CI must build
+    traced_hits: int = 0  # the `hits` that skipped the compile, but not the trace
+    traces: tuple[TraceGroup, ...] = ()  # those hits, the most common first

@@ -11,10 +11,13 @@ from jaxdepot.protocol.target import Target
 
 Source = Literal["cache", "registry", "portable", "compiled"]
 REASON_LENGTH = 2000
+TRACE_STEP = "trace"  # among a report's `steps` if the robot traced its source
 
 
 @dataclass(frozen=True)
 class BootReport:
+    """How one load went on one robot."""
+
     id: str  # random, so that a report sent twice counts once
     at: float  # Unix time by the robot's clock, which may be wrong
     robot_id: str  # the host's name where no id is set
@@ -58,16 +61,22 @@ class BootReport:
 
 @dataclass(frozen=True)
 class ReportBatch:
+    """Reports that are sent together, oldest first."""
+
     reports: tuple[BootReport, ...]
 
 
 @dataclass(frozen=True)
 class RefusedReport:
+    """A report that the registry would not keep, by its place in the batch."""
+
     index: int
     reason: str
 
 
 @dataclass(frozen=True)
 class ReportReceipt:
+    """The registry's answer to a batch."""
+
     accepted: int  # repeats included
     refused: tuple[RefusedReport, ...] = ()  # sending these again cannot help

@@ -40,6 +40,7 @@ def robots_page(
     source: Text = "",
     cause: Text = "",
     missed: Text = "",
+    traced: Text = "",
 ) -> Response:
     """With `robot`, its reports. Without, the last load of each."""
     wanted = survey.LoadFilter(
@@ -49,6 +50,7 @@ def robots_page(
         source=source or None,
         cause=cause or None,
         missed=bool(missed) or None,
+        traced=bool(traced) or None,
     )
     listing = survey.list_reports if robot else survey.list_robots
     loads = listing(registry_of(request).database, session.caller, paging, wanted)
