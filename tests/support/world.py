@@ -1,5 +1,6 @@
 """A CI runner and robots around one registry, in this process or in fresh ones."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -36,14 +37,12 @@ def eventually(condition, seconds=60):
 
 
 def unchecked():
-    """Within this, a push runs its artifact in the building process."""
-    from jaxdepot.build import check
+    """Within this, a push runs only its executable, in the building process."""
+    from jaxdepot.build import check, trial
 
     def run_here(bundle, staged, examples, seconds):
-        interface, executable = bundle.interface, bundle.manifest.executable
-        payload = check.decompress(executable, bundle.blobs[executable.digest])
-        flat = check.Flat.load(payload, interface, "cpu", list(staged.constants.values()))
-        return check.run_once(bundle.manifest.name, flat, interface, examples)
+        steps = dict(itertools.islice(trial.steps(check.trial_of(bundle, staged, examples)), 2))
+        return check.Outcomes(steps | {"run portable": steps["run"]})
 
     return mock.patch.object(check, "_in_fresh_process", run_here)
 

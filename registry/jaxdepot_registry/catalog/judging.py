@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.resolving import Query, Rejection
-from jaxdepot.protocol.target import Target, specificity, why_not_portable, why_unfit
+from jaxdepot.protocol.target import (
+    Target,
+    specificity,
+    trace_distance,
+    why_not_portable,
+    why_unfit,
+    why_unfit_by_name,
+)
 from jaxdepot_registry.catalog.offers import target_from
 
 
@@ -41,7 +48,7 @@ def judge(query: Query, machine: Target, candidates: Sequence[Candidate]) -> Ver
             rejected.append(rejection)
         else:
             fitting.append(candidate)
-    fitting.sort(key=lambda candidate: -specificity(target_from(candidate)))
+    fitting.sort(key=lambda candidate: _rank(target_from(candidate), machine))
     # A yank is what a robot most needs to hear, so the limit cuts it last.
     rejected.sort(key=lambda rejection: rejection.cause != "yanked")
     portable = _portable(machine, candidates) if query.reference else []
@@ -63,13 +70,20 @@ def why_rejected(query: Query, machine: Target, candidate: Candidate) -> Rejecti
         why = f": {candidate.yank_reason}" if candidate.yank_reason else ""
         return rejection("yanked", f"version {candidate.version} was yanked{why}", by_hash)
     unvouched = by_key and candidate.needs_trace
-    if mismatch := why_unfit(target_from(candidate), machine):
+    fit = why_unfit if by_hash else why_unfit_by_name
+    if mismatch := fit(target_from(candidate), machine):
         return rejection(mismatch.what, str(mismatch), by_hash and not unvouched)
     if unvouched:
         return rejection("needs_trace", "needs a trace: its key does not cover all that it reads")
     if candidate.damaged:
         return rejection("damaged", "one of its blobs is missing or damaged: push it again")
     return None
+
+
+def _rank(built_for: Target, machine: Target) -> tuple[bool, int, int]:
+    """Order builds that fit. Equal settings come first: a robot of 0.1 loads no others."""
+    differs = built_for.settings != machine.settings
+    return differs, trace_distance(built_for, machine), -specificity(built_for)
 
 
 def _portable(machine: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -80,8 +94,13 @@ def _portable(machine: Target, candidates: Iterable[Candidate]) -> list[Candidat
         and not (candidate.yanked or candidate.damaged)
         and why_not_portable(target_from(candidate), machine) is None
     ]
-    # `jax.export` promises little between versions, so this machine's own goes first.
-    return sorted(usable, key=lambda candidate: target_from(candidate).jax != machine.jax)
+
+    def rank(candidate: Candidate) -> tuple[int, bool]:
+        # `jax.export` promises little between versions, so this machine's own goes ahead.
+        built_for = target_from(candidate)
+        return trace_distance(built_for, machine), built_for.jax != machine.jax
+
+    return sorted(usable, key=rank)
 
 
 def _within_limit(best_first: list[Candidate]) -> list[Candidate]:

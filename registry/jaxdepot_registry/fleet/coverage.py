@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from jaxdepot.protocol.fleet import FleetTarget, Gap
-from jaxdepot.protocol.target import Target, why_unfit
+from jaxdepot.protocol.target import Target, why_unfit, why_unfit_by_name
 from jaxdepot_registry.catalog.channels import channels_of
 from jaxdepot_registry.catalog.offers import target_from
 from jaxdepot_registry.catalog.tables import artifacts, versions
@@ -26,6 +26,7 @@ class Demand(NamedTuple):
     version: int | None  # what they pin, or else run; None on a channel
     signatures: dict[str, str]
     robots: int
+    any_trace_settings: bool  # whether they can load a build that was traced with other settings
 
 
 class _Shelf:
@@ -42,7 +43,7 @@ class _Shelf:
             return [demand.version or self._newest()]
         return self._channels.get(demand.channel) or [self._newest()]
 
-    def has(self, version: int | None, machine: Target, signature: str | None) -> bool:
+    def has(self, version: int | None, demand: Demand, signature: str | None) -> bool:
         if version not in self._builds:
             query = sa.select(artifacts.c.signature, artifacts.c.target).where(
                 artifacts.c.program == self._program,
@@ -50,8 +51,9 @@ class _Shelf:
                 ~artifacts.c.damaged,
             )
             self._builds[version] = self._connection.execute(query).all()
+        fit = why_unfit_by_name if demand.any_trace_settings else why_unfit
         return any(
-            signature in (None, build.signature) and why_unfit(target_from(build), machine) is None
+            signature in (None, build.signature) and fit(target_from(build), demand.target) is None
             for build in self._builds[version]
         )
 
@@ -98,7 +100,7 @@ def targets_against(
 
 def _demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[Demand]:
     alike = (robots.c[name] for name in ("program", "machine", "channel", "wanted", "version"))
-    columns = [*alike, robots.c.uses]
+    columns = [*alike, robots.c.uses, robots.c.cause]
     groups = (
         sa.select(*columns, sa.func.count().label("robots")).where(among).group_by(*columns)
     ).subquery()
@@ -112,6 +114,8 @@ def _demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[D
             None if row.channel else row.wanted or row.version,
             signatures_in(row.uses),
             row.robots,
+            # By name they can, but for a robot of 0.1, which names the setting as its miss's cause.
+            bool(row.channel or row.wanted) and not (row.cause or "").startswith(("jax_", "mesh")),
         )
         for row in connection.execute(query).all()
     ]
@@ -137,7 +141,7 @@ def _target(
     for demand in alike:
         for version in asked_for(demand):
             for signature in tuple(demand.signatures) or (None,):
-                if not shelf.has(version, machine, signature):
+                if not shelf.has(version, demand, signature):
                     lacking[version, signature] += demand.robots
     gaps = [
         Gap(version, signature, inputs.get(signature or "", ""), count)
