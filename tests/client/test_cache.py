@@ -12,7 +12,7 @@ import pytest
 
 import jaxdepot
 from jaxdepot.cache import records
-from jaxdepot.cache.hearsay import Meaning
+from jaxdepot.cache.store import Entry
 from tests.support.networks import unused_url
 
 
@@ -75,13 +75,13 @@ def test_flipped_bit_in_a_version_number_does_not_answer_another_pin(world, prog
 
 
 def test_no_flipped_bit_turns_a_record_into_another(tmp_path):
-    path, record = tmp_path / "record", Meaning(17, ("0" * 64,), ())
+    path, record = tmp_path / "record", Entry("text", 17)
     records.write(path, record)
-    assert records.read(path, Meaning, 1000) == record
+    assert records.read(path, Entry, 1000) == record
     whole = path.read_bytes()
     for bit in range(8 * len(whole)):
         path.write_bytes((int.from_bytes(whole, "big") ^ 1 << bit).to_bytes(len(whole), "big"))
-        assert records.read(path, Meaning, 1000) in (record, None)
+        assert records.read(path, Entry, 1000) in (record, None)
 
 
 def test_cached_download_needs_a_trusted_key_at_every_boot(world, program, boot):

@@ -1,34 +1,31 @@
 """The ladder for `load("name@channel")` and pins, where the robot may have no source."""
 
 import contextlib
-import dataclasses
-from collections.abc import Generator, Iterator, Sequence
+import itertools
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
-from jaxdepot.boot import trust
 from jaxdepot.boot.by_function import by_function
 from jaxdepot.boot.candidate import Candidate
 from jaxdepot.boot.job import Job, Ladder, Loaded
 from jaxdepot.boot.trail import Miss, MissError
 from jaxdepot.boot.warm import own_examples
-from jaxdepot.cache.hearsay import Meaning
+from jaxdepot.cache.store import Entry
 from jaxdepot.calling import lapack
 from jaxdepot.calling.assembly import caller_for, examples_from
 from jaxdepot.calling.flat import Flat
 from jaxdepot.calling.signature import DescribedSignature
 from jaxdepot.errors import NoArtifactError, NoSuchSignatureError, SignatureError
 from jaxdepot.program import Arguments, Program
-from jaxdepot.protocol.manifest import artifact_id
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Answer, Query
 from jaxdepot.protocol.target import specificity, why_not_portable, why_unfit_by_name
-
-_REMEMBERED_RUNS = 64
 
 
 def by_name(
     job: Job, reference: Reference, args: tuple[Any, ...] | None, fallback: Program | None
 ) -> Ladder:
+    """Load the best build of a reference, else `fallback`, else a build that is quarantined."""
     # The robot will call whatever it gets as it would call its fallback.
     given = (
         (args, {}) if args is not None else (fallback.args, fallback.kwargs) if fallback else None
@@ -36,15 +33,24 @@ def by_name(
     search = _Search(job, reference, given)
     if loaded := (yield from search.run()):
         return loaded
-    if fallback is None:
-        kind = NoSuchSignatureError if search.signature_differed else NoArtifactError
-        raise job.failure(f"{reference} cannot be loaded, and there is no fallback", kind)
-    loaded = yield from by_function(job, fallback)
-    loaded.fell_back = True
-    return loaded
+    try:
+        if fallback is not None:
+            loaded = yield from by_function(job, fallback)
+            loaded.fell_back = True
+            return loaded
+    except NoArtifactError:
+        if loaded := search.last_resort():
+            return loaded
+        raise
+    if loaded := search.last_resort():
+        return loaded
+    kind = NoSuchSignatureError if search.signature_differed else NoArtifactError
+    raise job.failure(f"{reference} cannot be loaded, and there is no fallback", kind)
 
 
 class _Search:
+    """Tries what the registry offers, then every build on disk that the reference has meant."""
+
     def __init__(self, job: Job, reference: Reference, given: Arguments | None) -> None:
         self.signature_differed = False
         self._job = job
@@ -52,80 +58,59 @@ class _Search:
         self._given = given
         self._query = Query(reference=str(reference))
         self._cache = job.supply.cache
-        self._meaning = Meaning()
+        self._tried: list[Sequence[Candidate]] = []
+        self._heeds_quarantine = True
         job.channel, job.wanted = reference.channel, reference.version
 
     def run(self) -> Generator[Query | None, Any, Loaded | None]:
         job = self._job
         answer: Answer | None = yield from job.ask(self._query)
-        self._meaning = self._cache.hearsay.meaning(self._reference)
-        if answer and answer.absent:
-            job.trail.note("registry", Miss("absent", answer.absent))
-        # A pin means what it meant, also to a registry that has lost it.
-        is_lost = answer and answer.absent and not self._reference.channel
-        candidates = self._remembered() if answer is None or is_lost else self._offered(answer)
-        job.wanted = job.wanted or self._meaning.version
-        candidates = self._usable(candidates)
-        self._prefetch(candidates)
+        offered = self._usable(self._offered(answer)) if answer else []
+        job.wanted = job.wanted or (answer.version if answer else None)
+        self._prefetch(offered)
         yield None
-        loaded = self._load_one_of(candidates)
+        loaded = self._load_one_of(offered)
         if answer is not None and (loaded is None or loaded.source == "portable"):
             job.note_rejections(answer.rejected)
-        if loaded is None and self._reference.channel:
-            loaded = self._last_run(passed={candidate.entry.id for candidate in candidates})
-        return loaded
+        return loaded or self._from_disk(answer is not None, {c.entry.id for c in offered})
+
+    def last_resort(self) -> Loaded | None:
+        """Try the quarantined builds: one that may kill the process beats none at all."""
+        if not self._job.trail.quarantined:
+            return None
+        self._heeds_quarantine = False
+        self._job.trail.note("cache", Miss("", "nothing else is left, so quarantine is set aside"))
+        return next(filter(None, map(self._load_one_of, list(self._tried))), None)
 
     def _offered(self, answer: Answer) -> list[Candidate]:
         offers = {
-            artifact_id(offer.manifest): offer
+            offer.manifest: offer
             for offer in (*answer.offers, *answer.portable)
             if offer.version == answer.version
         }
-        if not (answer.absent or offers or answer.rejected):
-            self._job.trail.note("registry", Miss("absent", "it offers nothing"))
-        found = [Candidate.offered(self._job.supply, offer) for offer in offers.values()]
-        # The robot's own copy may be whole where the registry's is not.
-        if damaged := {r.artifact for r in answer.rejected if r.cause == "damaged"}:
-            cached = self._cached().values()
-            found += [
-                c for c in cached if c.entry.id in damaged and c.entry.version == answer.version
-            ]
-        ids = tuple(candidate.entry.id for candidate in found)
-        self._remember(Meaning(answer.version, ids, self._meaning.ran))
-        return found
+        if answer.absent or not (offers or answer.rejected):
+            self._job.trail.note("registry", Miss("absent", answer.absent or "it offers nothing"))
+        return [Candidate.offered(self._job.supply, offer) for offer in offers.values()]
 
-    def _remembered(self) -> list[Candidate]:
-        """A pin can also be met by whatever else brought that version into the cache."""
-        cached = self._cached()
-        found = [cached[id_] for id_ in self._meaning.artifacts if id_ in cached]
-        if not found and not self._reference.channel:
-            found = [
-                Candidate(self._job.supply, entry)
-                for entry in self._cache.numbered_entries(self._reference.name)
-                if not trust.why_not_asked_for(entry, self._query)
-            ]
+    def _from_disk(self, has_answer: bool, passed: Collection[str]) -> Loaded | None:
+        """Try each version that is not withdrawn, from the registry's last answer down."""
+        job, resolved = self._job, self._cache.metadata.resolved(self._reference)
+        if not has_answer:
+            job.wanted = job.wanted or resolved.version
+        is_empty = not has_answer
+        for _, artifacts in itertools.groupby(resolved.best_first(), resolved.offered.get):
+            found = [Candidate(job.supply, entry) for entry in self._entries(artifacts)]
             found.sort(key=lambda candidate: -specificity(candidate.entry.manifest.target))
-        if not found:
-            self._job.trail.note("cache", Miss("absent", f"it holds nothing for {self._reference}"))
-        return found
+            is_empty = is_empty and not found
+            if loaded := self._load_one_of(self._usable(found), passed):
+                return loaded
+        if is_empty:
+            job.trail.note("cache", Miss("absent", f"it holds nothing for {self._reference}"))
+        return None
 
-    def _last_run(self, passed: set[str]) -> Loaded | None:
-        ran = [candidate for candidate in self._ran() if candidate.entry.id not in passed]
-        newest = {c.entry.manifest.signature: c for c in reversed(self._usable(ran))}
-        loaded = self._load_one_of([*newest.values()])
-        if loaded:
-            loaded.fell_back = True
-            self._job.trail.note("channel", Miss("", f"version {loaded.version} ran on it last"))
-        return loaded
-
-    def _ran(self) -> list[Candidate]:
-        """Return what has run through this reference and is still cached, highest version first."""
-        cached = self._cached()
-        return [cached[id_] for id_ in self._meaning.ran if id_ in cached]
-
-    def _cached(self) -> dict[str, Candidate]:
-        entries = list(self._cache.signed_entries(self._reference.name))
-        return {entry.id: Candidate(self._job.supply, entry) for entry in reversed(entries)}
+    def _entries(self, artifacts: Iterable[str]) -> Iterator[Entry]:
+        for artifact in artifacts:
+            yield from self._cache.signed_entries(self._reference.name, artifact)
 
     def _usable(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Return those that are genuine, and that can run here in one form or the other."""
@@ -151,15 +136,24 @@ class _Search:
                 examples = manifest.examples if self._given is None else None
                 candidate.prefetch([manifest.executable, examples, *manifest.constants])
 
-    def _load_one_of(self, candidates: Sequence[Candidate]) -> Loaded | None:
-        chosen = self._with_signature(candidates)
+    def _load_one_of(
+        self, candidates: Sequence[Candidate], passed: Collection[str] = ()
+    ) -> Loaded | None:
+        """Load one of a single version's builds, but none that has `passed`, and record the run."""
+        job = self._job
+        self._tried.append(candidates)
+        chosen = [c for c in self._with_signature(candidates) if c.entry.id not in passed]
         for original, candidate, is_portable in self._ways(chosen):
-            with self._job.trying(candidate):
+            with job.trying(candidate):
                 loaded = self._load(candidate, is_portable)
+                self._cache.metadata.record_run(self._reference, original.entry)
                 for used in {original, candidate}:
-                    self._job.note_unkept(used.keep())
+                    job.note_unkept(used.keep())
                 loaded.version, loaded.artifact = original.entry.version, original.entry.id
-                self._record_run(original)
+                if self._reference.channel and loaded.version != job.wanted:
+                    loaded.fell_back = True
+                    reason = f"version {loaded.version} is the best of its builds on this disk"
+                    job.trail.note("channel", Miss("", reason))
                 return loaded
         return None
 
@@ -208,11 +202,19 @@ class _Search:
         return matching
 
     def _as_it_ran(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """A signature that CI adds to a channel's version must not stop a robot from booting."""
+        """Return the candidates of a signature that has run here or, if none has, is on disk.
+
+        A signature that CI adds to a version must not stop a robot from booting.
+        """
         if len({candidate.entry.manifest.signature for candidate in candidates}) < 2:
             return []
-        ran = {candidate.entry.manifest.signature for candidate in self._ran()}
-        return [candidate for candidate in candidates if candidate.entry.manifest.signature in ran]
+        resolved = self._cache.metadata.resolved(self._reference)
+        known = {*resolved.ran.values()} or {
+            entry.manifest.signature for entry in self._entries(resolved.offered)
+        }
+        return [
+            candidate for candidate in candidates if candidate.entry.manifest.signature in known
+        ]
 
     def _check_arguments(self, candidate: Candidate) -> None:
         if self._given is None:
@@ -238,7 +240,8 @@ class _Search:
         code = manifest.portable if is_portable and manifest.portable else manifest.executable
         # The two forms are judged apart, so that one can serve where the other kills.
         attempt = code.digest if is_portable else candidate.entry.id
-        job.check_quarantine(attempt)
+        if self._heeds_quarantine:
+            job.check_quarantine(attempt)
         with job.trail.timed("fetch"):
             candidate.prefetch([code, *manifest.constants])
             interface = candidate.interface()
@@ -263,22 +266,3 @@ class _Search:
             if is_portable:
                 loaded.source = "portable"
             return job.finish(loaded, interface.effects)
-
-    def _record_run(self, original: Candidate) -> None:
-        """Earlier versions stay on record, for after a yank. Later ones were taken back."""
-        entry = original.entry
-        if not self._reference.channel or self._meaning.ran[:1] == (entry.id,):
-            return
-        earlier = [candidate.entry for candidate in self._ran()]
-        kept = [
-            other
-            for other in earlier
-            if other.manifest.signature != entry.manifest.signature
-            or (other.version or 0) < (entry.version or 0)
-        ]
-        ran = sorted([entry, *kept], key=lambda e: (-(e.version or 0), e.id))[:_REMEMBERED_RUNS]
-        self._remember(dataclasses.replace(self._meaning, ran=tuple(e.id for e in ran)))
-
-    def _remember(self, meaning: Meaning) -> None:
-        self._meaning = meaning
-        self._cache.hearsay.remember(self._reference, meaning)

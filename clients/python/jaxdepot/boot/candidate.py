@@ -1,6 +1,6 @@
 """One artifact that a load is considering, and its blobs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from jaxdepot.boot.supply import Supply
@@ -24,14 +24,14 @@ class Candidate:
     ) -> None:
         self.entry = entry
         self.local = local  # compiled here, and so unsigned
-        self.fetched: dict[str, bytes | memoryview] = {}  # what the cache lacks
+        self.fetched: dict[str, bytes | memoryview] = {}  # the blobs that were downloaded
         self._supply = supply
         self._urls = urls
         self._interface: Interface | None = None
 
     @classmethod
     def offered(cls, supply: Supply, offer: Offer) -> "Candidate":
-        origin = supply.cache.hearsay.origin
+        origin = supply.cache.metadata.origin
         entry = Entry(offer.manifest, offer.version, offer.signatures, origin=origin)
         return cls(supply, entry, urls=offer.urls)
 
@@ -51,13 +51,13 @@ class Candidate:
 
     def prefetch(self, blobs: Iterable[Blob | None]) -> None:
         if self._urls is not None:
-            self._supply.prefetch(filter(None, blobs), self._urls)
+            self._supply.prefetch(filter(None, blobs), self.entry.manifest, self._urls)
 
     def content(self, blob: Blob) -> bytes:
         return decompress(blob, self.stored(blob))
 
     def stored(self, blob: Blob) -> memoryview:
-        data, downloaded = self._supply.get(blob, self._urls)
+        data, downloaded = self._supply.get(blob, self.entry.manifest, self._urls)
         if downloaded:
             self.fetched[blob.digest] = data
         return data
@@ -76,13 +76,12 @@ class Candidate:
         ]
         return constants_from(blobs, interface)
 
-    def keep(self, *, durable: bool = False) -> str | None:
+    def keep(self, *, pulled: Collection[str] | None = None) -> str | None:
         """Put it in the cache, or mark it as just used. Returns why not, where that fails."""
         cache, entry = self._supply.cache, self.entry
-        if self._urls is not None and (
-            self.fetched or entry not in cache.downloads.entries(entry.manifest.name, entry.id)
-        ):
-            return cache.keep(entry, self.fetched, durable=durable)
-        for store in cache.writable_stores():
-            store.touch(entry)
+        if self._urls is not None:
+            is_stored = entry in cache.downloads.entries(entry.manifest.name, entry.id)
+            if self.fetched or not is_stored or pulled is not None:
+                return cache.keep(entry, self.fetched, pulled=pulled)
+        cache.mark_used(entry)
         return None

@@ -1,17 +1,15 @@
 """Filling a cache ahead of a boot, for this machine or another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxdepot.boot.candidate import Candidate
 from jaxdepot.boot.job import Job
 from jaxdepot.boot.supply import Supply
 from jaxdepot.boot.trail import Miss, MissError, Trail
-from jaxdepot.cache.hearsay import Meaning
 from jaxdepot.errors import Error
-from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Answer, Query
-from jaxdepot.protocol.target import Target, why_not_portable, why_unfit
+from jaxdepot.protocol.target import Target, why_not_portable, why_unfit, why_unfit_by_name
 
 
 @dataclass(frozen=True)
@@ -29,27 +27,31 @@ def pull(queries: Sequence[Query], supply: Supply, machine: Target) -> Iterator[
 
     Raises:
         NoArtifactError: nothing fits one of the queries.
+        Error: a download failed, or the cache has no room for all of them.
     """
+    pulled: set[str] = set()
     try:
         for query, answer in zip(queries, supply.resolve(queries, machine), strict=True):
             job = Job(supply, machine, Trail(query.reference or query.name or ""), False, False)
             if isinstance(answer, Miss):
                 raise Error(f"cannot pull {job.trail.name}: registry: {answer.reason}")
-            yield from _pull_one(job, query, answer)
+            for candidate, is_portable in _choose(job, query, answer):
+                yield _fetch(candidate, is_portable, pulled)
+                pulled.add(candidate.entry.id)
     finally:
         supply.close()
 
 
-def _pull_one(job: Job, query: Query, answer: Answer) -> Iterator[Pulled]:
+def _choose(job: Job, query: Query, answer: Answer) -> list[tuple[Candidate, bool]]:
+    """Return the artifacts to fetch, and for each whether only its portable form fits."""
+    exact = why_unfit_by_name if query.reference else why_unfit
     best: dict[str, tuple[Candidate, bool]] = {}
-    for offers, fit in (answer.offers, why_unfit), (answer.portable, why_not_portable):
+    for offers, fit in (answer.offers, exact), (answer.portable, why_not_portable):
         for candidate in (Candidate.offered(job.supply, offer) for offer in offers):
             if miss := job.why_not(candidate, query, fit):
                 job.pass_over(candidate, miss)
             elif query.reference:
-                best.setdefault(
-                    candidate.entry.manifest.signature, (candidate, fit is not why_unfit)
-                )
+                best.setdefault(candidate.entry.manifest.signature, (candidate, fit is not exact))
             else:
                 # Only the robot can tell whose requirements it meets.
                 best.setdefault(candidate.entry.manifest.requirements_hash, (candidate, False))
@@ -59,16 +61,10 @@ def _pull_one(job: Job, query: Query, answer: Answer) -> Iterator[Pulled]:
             job.trail.note("registry", Miss("absent", answer.absent))
         where = f" for {job.machine}" if answer.rejected else ""
         raise job.failure(f"cannot pull {job.trail.name}{where}")
-    for candidate, is_portable in best.values():
-        yield _fetch(candidate, is_portable)
-    if query.reference:
-        reference, hearsay = Reference.parse(query.reference), job.supply.cache.hearsay
-        artifacts = tuple(candidate.entry.id for candidate, _ in best.values())
-        meaning = Meaning(answer.version, artifacts, hearsay.meaning(reference).ran)
-        hearsay.remember(reference, meaning, durable=True)
+    return list(best.values())
 
 
-def _fetch(candidate: Candidate, is_portable: bool) -> Pulled:
+def _fetch(candidate: Candidate, is_portable: bool, pulled: Collection[str]) -> Pulled:
     entry, manifest = candidate.entry, candidate.entry.manifest
     unneeded = (manifest.outline, manifest.executable if is_portable else None)
     blobs = [blob for blob in manifest.blobs if blob not in unneeded]
@@ -78,7 +74,7 @@ def _fetch(candidate: Candidate, is_portable: bool) -> Pulled:
             candidate.stored(blob)
     except MissError as error:
         raise Error(f"cannot pull {manifest.name}: {error}") from None
-    if why := candidate.keep(durable=True):
+    if why := candidate.keep(pulled=pulled):
         raise Error(f"cannot keep {manifest.name}: {why}")
     size = sum(map(len, candidate.fetched.values()))
     return Pulled(manifest.name, entry.version, entry.id, manifest.inputs, is_portable, size)

@@ -1,24 +1,26 @@
 """Answers and blobs for one call of `load_all`, within one budget of waiting."""
 
-import functools
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from jaxdepot.boot import trust
 from jaxdepot.boot.trail import Miss, MissError, describe
 from jaxdepot.cache.cache import Cache
+from jaxdepot.cache.store import Entry
 from jaxdepot.errors import RegistryError
 from jaxdepot.protocol import limits
-from jaxdepot.protocol.manifest import Blob
+from jaxdepot.protocol.manifest import Blob, Manifest
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Answer, Query, ResolveRequest, ResolveResponse
 from jaxdepot.protocol.target import Target
-from jaxdepot.remote.patience import Patience, Task
-from jaxdepot.remote.progress import Progress
+from jaxdepot.remote.patience import Patience
 from jaxdepot.settings import Settings
 
 if TYPE_CHECKING:
+    from jaxdepot.remote.blobs import Download, DownloadPool
     from jaxdepot.remote.registry import Registry
 
 log = logging.getLogger("jaxdepot")
@@ -28,14 +30,17 @@ _SILENCE_SECONDS, _BRIEF_SECONDS = 60, 0.5
 
 
 class Supply:
+    """Fetches answers and blobs, and puts each in the cache as soon as it has arrived."""
+
     def __init__(self, settings: Settings, cache: Cache, connect: Callable[[], "Registry"]) -> None:
         self.settings = settings
         self.cache = cache
         self._connect = connect
         self._patience = Patience(settings.timeout)
         self._failure = None if settings.url else Miss("absent", "none is set (JAXDEPOT_URL)")
-        self._downloads: dict[str, Task[memoryview]] = {}
-        self._bar = Progress("downloading")
+        self._downloads: dict[str, Download] = {}
+        self._pool: DownloadPool | None = None
+        self._wanted: set[str] = set()  # every blob of each artifact that is being downloaded
 
     def resolve(self, queries: Sequence[Query], machine: Target) -> list[Answer | Miss]:
         """Ask the registry. Once it has failed, it is not asked again."""
@@ -59,12 +64,35 @@ class Supply:
         if len(response.answers) != len(queries):
             raise RegistryError("its answer does not match the request", code="bad_answer")
         most = limits.HELD + len(queries) * (2 * limits.OFFERS + limits.REJECTIONS)
-        self.cache.hearsay.hear(response.flags[:most])
-        self.cache.hearsay.note_answer()
+        self.cache.metadata.update_flags(response.flags[:most])
+        self.cache.metadata.note_origin()
+        for query, answer in zip(queries, response.answers, strict=True):
+            if query.reference and answer.version:
+                reference, artifacts = Reference.parse(query.reference), self._named(query, answer)
+                self.cache.metadata.record_answer(reference, answer.version, artifacts)
         return response.answers
 
+    def _named(self, query: Query, answer: Answer) -> set[str]:
+        """Return the artifacts that an answer says a reference means."""
+        offers = (o for o in (*answer.offers, *answer.portable) if o.version == answer.version)
+        genuine = {
+            entry.id
+            for entry in {Entry(o.manifest, o.version, o.signatures) for o in offers}
+            if not trust.why_not_genuine(entry, self.settings.trusted_keys)
+            and not trust.why_not_asked_for(entry, query)
+        }
+        # The robot's own copy may be whole where the registry's is not.
+        return genuine.union(
+            r.artifact
+            for r in answer.rejected
+            if r.cause == "damaged" and r.version == answer.version
+        )
+
     def _resolve(self, request: ResolveRequest) -> ResolveResponse:
-        """A boot that loads twenty programs one by one must not wait out twenty timeouts."""
+        """Send the request.
+
+        After one timeout, later calls wait only briefly, so twenty loads do not wait twenty times.
+        """
         registry, patience = self._connect(), self._patience
         if time.monotonic() < registry.silent_since + _SILENCE_SECONDS:
             patience = Patience(min(patience.left, _BRIEF_SECONDS))
@@ -78,41 +106,56 @@ class Supply:
                 registry.silent_since = time.monotonic()
             raise
 
-    def prefetch(self, blobs: Iterable[Blob], urls: Mapping[str, str]) -> None:
-        """Start downloading whatever the cache lacks."""
-        for blob in blobs:
-            if blob.digest not in self._downloads and not self.cache.has(blob):
-                self._start(blob, urls)
+    def prefetch(self, blobs: Iterable[Blob], manifest: Manifest, urls: Mapping[str, str]) -> None:
+        """Start downloading whatever the cache lacks. A failure is left for `get` to meet."""
+        with contextlib.suppress(OSError):
+            for blob in blobs:
+                if not self.cache.has(blob):
+                    self._download(blob, manifest, urls)
 
-    def get(self, blob: Blob, urls: Mapping[str, str] | None) -> tuple[memoryview, bool]:
+    def get(
+        self, blob: Blob, manifest: Manifest, urls: Mapping[str, str] | None
+    ) -> tuple[memoryview, bool]:
         """Return bytes that match the digest, and whether they were downloaded.
 
         `urls` is None for an artifact that the registry has not just offered.
         """
-        if blob.digest not in self._downloads:
+        if urls is None or blob.digest not in self._downloads:
             if (data := self.cache.blob(blob)) is not None:
                 return data, False
             if urls is None:
                 raise MissError("absent", f"its blob {blob.digest[:12]} is missing or damaged")
-            self._start(blob, urls)
         try:
-            return self._patience.wait(self._downloads[blob.digest]), True
+            download = self._download(blob, manifest, urls)
+            assert self._pool
+            return self._pool.wait(download), True
         except Exception as error:  # noqa: BLE001 - whatever the network does, the robot boots
             raise MissError(*_miss(error)) from None
 
-    def _start(self, blob: Blob, urls: Mapping[str, str]) -> None:
-        self._bar.expect(blob.size)
-        self._downloads[blob.digest] = Task(functools.partial(self._download, blob, urls))
+    def _download(self, blob: Blob, manifest: Manifest, urls: Mapping[str, str]) -> "Download":
+        # Imported late, so that a cache hit loads no HTTP library.
+        from jaxdepot.remote.blobs import Download, DownloadPool
 
-    def _download(self, blob: Blob, urls: Mapping[str, str]) -> memoryview:
-        from jaxdepot.remote.blobs import Download
+        def keep(data: memoryview) -> None:
+            # A build that can never fit must not fill the disk.
+            if sum(b.size for b in (manifest.executable, *manifest.constants)) <= self.cache.limit:
+                self.cache.keep_blob(blob, data)
 
-        return Download(self._connect(), blob, self._patience, self._bar).run(urls.get(blob.digest))
+        if blob.digest not in self._downloads:
+            download = Download(blob, urls.get(blob.digest), self.cache.head(blob), keep)
+            self._pool = self._pool or DownloadPool(self._connect(), self._patience)
+            self._pool.start(download)
+            self._downloads[blob.digest] = download
+            if blob.digest not in self._wanted:
+                self._wanted.update(b.digest for b in manifest.blobs)
+        return self._downloads[blob.digest]
 
     def close(self) -> None:
-        """Downloads that nobody waited for stop at their next chunk."""
+        """End the downloads that are left. No thread of this load outlives the call."""
         self._patience.give_up()
-        self._bar.close()
+        if self._pool:
+            self._pool.close()
+            self.cache.trim_unfinished(self._wanted)
 
 
 def _miss(error: Exception) -> Miss:

@@ -1,14 +1,13 @@
 """The cache as a whole: downloads, local compiles, a baked cache beneath, and one size limit."""
 
-import collections
 import contextlib
-import logging
 import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from jaxdepot.cache import files
-from jaxdepot.cache.hearsay import Hearsay
+from jaxdepot.cache.eviction import Eviction, UseOrder
+from jaxdepot.cache.metadata import MetadataCache
 from jaxdepot.cache.quarantine import Quarantine
 from jaxdepot.cache.spool import Spool
 from jaxdepot.cache.store import Entry, Store
@@ -16,21 +15,22 @@ from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.settings import Settings
 
-log = logging.getLogger("jaxdepot")
-
 _LOCK_SECONDS = 1.0
 
 
 class Cache:
+    """Every write is atomic and needs no lock. The lock only keeps an eviction away from one."""
+
     def __init__(self, settings: Settings) -> None:
         self.root = settings.cache_dir / files.FORMAT
         baked = [settings.baked_cache_dir / files.FORMAT] if settings.baked_cache_dir else []
         self.downloads = Store(self.root)
         self.signed = [self.downloads, *map(Store, baked)]
-        self.hearsay = Hearsay(self.root, baked, settings.url)
+        self.metadata = self.hearsay = MetadataCache(self.signed, settings.url)
         self.quarantine = Quarantine(self.root / "attempts")
         self.spool = Spool(self.root / "reports")
-        self._limit = settings.cache_size
+        self.limit = settings.cache_size
+        self._uses = UseOrder(self.root / "used")
 
     def local(self, *, create: bool = False) -> Store | None:
         """Return the store of this machine's own compiles, which carry no signature.
@@ -62,13 +62,6 @@ class Cache:
         for store in self.signed:
             yield from store.entries(name, tag)
 
-    def numbered_entries(self, name: str) -> Iterator[Entry]:
-        """Yield the signed entries whose version numbers are this registry's."""
-        for store in self.signed:
-            for entry in store.entries(name):
-                if store is not self.downloads or self.hearsay.believes(entry.origin):
-                    yield entry
-
     def local_entries(self, name: str, tag: str = "") -> Iterator[Entry]:
         if local := self.local():
             yield from local.entries(name, tag)
@@ -88,76 +81,114 @@ class Cache:
     def has(self, blob: Blob) -> bool:
         return any(store.has(blob) for store in (*self.writable_stores(), *self.signed[1:]))
 
+    def keep_blob(self, blob: Blob, data: memoryview) -> None:
+        """Store a download, or the start of one. It evicts nothing, as its build is not whole."""
+        with contextlib.suppress(OSError):
+            if len(data) == blob.size:
+                files.write(self.downloads.blob_path(blob.digest), data)
+                files.remove(self._head_path(blob))
+            elif data:
+                files.write(self._head_path(blob), data)
+            else:
+                files.remove(self._head_path(blob))
+
+    def head(self, blob: Blob) -> memoryview | bytes:
+        """Return the start of a blob, unverified, as an earlier download left it."""
+        return files.read(self._head_path(blob), blob.size) or b""
+
+    def _head_path(self, blob: Blob) -> Path:
+        return self.downloads.blob_path(f"{blob.digest}.head")
+
     def keep(
-        self, entry: Entry, blobs: Mapping[str, bytes | memoryview], *, durable: bool = False
+        self,
+        entry: Entry,
+        blobs: Mapping[str, bytes | memoryview],
+        *,
+        pulled: Collection[str] | None = None,
     ) -> str | None:
-        """Store an entry, a local compile if it is unsigned. Returns why not, where it fails."""
+        """Store an entry, a local compile if it is unsigned. Returns why not, where it fails.
+
+        Args:
+            pulled: for a pull, the artifacts that it has brought so far. A pull waits for the
+                disk, and fails rather than evict those, or what the robot boots by name.
+        """
+        if (size := sum(map(len, blobs.values()))) > self.limit:
+            return f"its {size:,} bytes exceed the cache_size of {self.limit:,}"
         try:
-            size = sum(map(len, blobs.values()))
-            if size > self._limit:
-                return f"its {size:,} bytes exceed the cache_size of {self._limit:,}"
-            with files.locked(self.root, _LOCK_SECONDS):
+            with files.locked(self.root, _LOCK_SECONDS * (1 if pulled is None else 30)) as is_held:
                 store = self.downloads if entry.signatures else self.local(create=True)
                 if store is None:
                     return f"{self.root} has no room for a folder that only this user can write"
-                self._trim(self._limit - size, {blob.digest for blob in entry.manifest.blobs})
-                store.add(entry, blobs, durable)
+                is_new = entry.id not in store.ids(entry.manifest.name)
+                for digest, data in blobs.items():
+                    if not (entry.signatures and os.path.isfile(store.blob_path(digest))):
+                        files.write(store.blob_path(digest), data)
+                store.add(entry)
+                self.mark_used(entry)
+                if pulled is not None:
+                    store.sync(entry)
+                # While another process holds the lock, the next write makes the room.
+                if is_held and not self._make_room(store, entry, pulled) and is_new:
+                    store.discard(entry.manifest.name, entry.id)
+                    self._eviction().remove_loose_blobs(self.limit)
+                    return (
+                        f"its {size:,} bytes do not fit in the cache_size of {self.limit:,} beside "
+                        "what this robot boots: raise that, or run `jaxdepot cache clear NAME`"
+                    )
         except OSError as error:
             return f"cannot write to {self.root.parent}: {error.strerror or error}"
         return None
 
+    def mark_used(self, entry: Entry) -> None:
+        self._uses.touch(entry.id)
+        for store in self.writable_stores():
+            store.touch(entry)
+
+    def trim_unfinished(self, spare: Collection[str]) -> None:
+        """Hold the size limit after a download broke, but for its own blobs, named in `spare`."""
+        with contextlib.suppress(OSError), files.locked(self.root, 0) as is_held:
+            if is_held and self._size() > self.limit:
+                self._eviction().trim_beside_unfinished(self.limit, spare)
+
     def clear(self, name: str | None = None) -> int:
         """Remove one program's artifacts, or all, and return how many. Raises `OSError`.
 
-        What was heard of yanks stays, since a baked cache may still hold those artifacts.
+        What was heard of yanks and rollbacks stays, since a baked cache may hold those artifacts.
         """
-        with files.locked(self.root, 10 * _LOCK_SECONDS):
+        with files.locked(self.root, 10 * _LOCK_SECONDS) as is_held:
+            if not is_held:
+                raise TimeoutError(f"another process keeps {self.root} locked")
             if not os.access(self.root, os.W_OK):
                 raise PermissionError(13, "it is read-only")
-            doomed = [pair for pair in self.contents() if name in (None, pair[1].manifest.name)]
-            for store, entry in doomed:
-                store.discard(entry)
-                self.quarantine.pardon(entry.id)
-            self._sweep(self.contents(), spare=())
+            doomed = [
+                (store, program, artifact)
+                for store in self.writable_stores()
+                for program in store.programs()
+                if name in (None, program)
+                for artifact in store.ids(program)
+            ]
+            for store, program, artifact in doomed:
+                store.discard(program, artifact)
+                self.quarantine.pardon(artifact)
+            self._eviction().remove_loose_blobs(0)
         return len(doomed)
 
-    def contents(self) -> list[tuple[Store, Entry]]:
-        """Return every entry that can be evicted, least recently used first."""
-        found = [
-            (store, entry)
-            for store in self.writable_stores()
-            for name in store.programs()
-            for entry in store.entries(name)
-        ]
-        return sorted(found, key=lambda pair: pair[0].last_used(pair[1]))
-
-    def _trim(self, room: int, spare: Collection[str]) -> None:
-        stores = self.writable_stores()
-        for home in (store.root.parent for store in stores[1:]):
+    def _make_room(self, store: Store, entry: Entry, pulled: Collection[str] | None) -> bool:
+        for local in self.writable_stores()[1:]:
             # Compiles under another seal came with a copy, and can never be used.
-            for stale in set(files.names(home)) - {"seal", stores[1].root.name}:
-                files.remove(home / stale)
-        sizes: collections.Counter[str] = collections.Counter()
-        for store in stores:
-            sizes.update(store.sizes())
-        if sizes.total() <= room and not any(n.startswith(files.TEMPORARY) for n in sizes):
-            return
-        kept = collections.deque(self.contents())
-        users = collections.Counter(b.digest for _, entry in kept for b in entry.manifest.blobs)
-        users.update(spare)
-        while kept and sum(sizes[digest] for digest in +users) > room:
-            store, entry = kept.popleft()
-            log.info("evicting %s %s from the cache", entry.manifest.name, entry.id[:12])
-            store.discard(entry)
-            users.subtract(blob.digest for blob in entry.manifest.blobs)
-        self._sweep(kept, spare)
+            for stale in set(files.names(local.root.parent)) - {"seal", local.root.name}:
+                files.remove(local.root.parent / stale)
+        if self._size() <= self.limit:
+            return True
+        store.sync(entry)  # or one power cut could take both the old build and the new
+        spare = {entry.id, *(pulled or ())}
+        return self._eviction().trim(self.limit, spare, spare_booted=pulled is not None)
 
-    def _sweep(self, kept: Collection[tuple[Store, Entry]], spare: Collection[str]) -> None:
-        """Under the lock no write is in flight, so whatever no entry names is rubbish."""
-        needed = {blob.digest for _, entry in kept for blob in entry.manifest.blobs}.union(spare)
-        for store in self.writable_stores():
-            for digest in store.sizes().keys() - needed:
-                files.remove(store.blob_path(digest))
+    def _size(self) -> int:
+        return sum(size for store in self.writable_stores() for size in store.sizes().values())
+
+    def _eviction(self) -> Eviction:
+        return Eviction(self.writable_stores(), self.signed[1:], self.metadata, self._uses)
 
 
 def _is_private(folder: Path) -> bool:

@@ -39,9 +39,9 @@ def read(path: Path, limit: int) -> memoryview | None:
 
 
 def write(path: Path, data: bytes | memoryview, *, durable: bool = False) -> None:
-    """Readers see the old file or the new one, never a part. Raises `OSError`.
+    """Replace a file, so that readers see the old one or the new one. Raises `OSError`.
 
-    A boot does not wait for the disk: whatever a power cut tears fails its check, and is replaced.
+    Unless it is `durable`, a power cut may tear it. It then fails its check, and is fetched again.
     """
     make_folder(path.parent)
     partial = path.with_name(TEMPORARY + os.urandom(8).hex())
@@ -57,20 +57,45 @@ def write(path: Path, data: bytes | memoryview, *, durable: bool = False) -> Non
     except BaseException:
         remove(partial)
         raise
+    if durable:
+        sync(path.parent)
+
+
+def mark(path: Path) -> None:
+    """Make an empty file, which cannot be torn and needs no room for data. Raises `OSError`."""
+    if not os.path.lexists(path):
+        make_folder(path.parent)
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o666))
+
+
+def sync(*paths: Path) -> None:
+    """Wait until these files, or the names in these folders, would outlast a power cut."""
+    for path in paths:
+        with contextlib.suppress(OSError), opened(path) as descriptor:
+            os.fsync(descriptor)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        # Something stands where a folder should. Within the cache's own tree, that is damage.
-        inside = [
-            p for p in (path, *path.parents[:2]) if any(q.name == FORMAT for q in (p, *p.parents))
-        ]
-        for blocker in inside:
-            if os.path.lexists(blocker) and not blocker.is_dir():
-                blocker.unlink()
-        path.mkdir(parents=True, exist_ok=True)
+    """Make a folder and its parents, durably. Raises `OSError`."""
+    if os.path.isdir(path):
+        return
+    if path.parent != path:
+        make_folder(path.parent)
+    # Within the cache's own tree, a file that stands where a folder should is damage.
+    if FORMAT in path.parts[-4:] and os.path.lexists(path) and not path.is_dir():
+        path.unlink(missing_ok=True)
+    path.mkdir(exist_ok=True)
+    sync(path.parent)
 
 
 def remove(path: Path) -> None:
@@ -82,10 +107,18 @@ def remove(path: Path) -> None:
 
 
 def names(folder: Path) -> list[str]:
-    """Return the names in a folder, less unfinished files. A missing folder is an empty one."""
+    """Return the names in a folder, less unfinished files, or none if it cannot be listed."""
+    try:
+        return all_names(folder)
+    except OSError:
+        return []
+
+
+def all_names(folder: Path) -> list[str]:
+    """Like `names`, but raise `OSError` for a folder that exists and cannot be listed."""
     try:
         return [name for name in os.listdir(folder) if not name.startswith(TEMPORARY)]
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
 
 
@@ -97,6 +130,7 @@ def modified(path: Path) -> float:
 
 
 def try_lock(descriptor: int) -> bool:
+    """Return False if another holds the lock. Raises `OSError` where no lock is to be had."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -105,16 +139,20 @@ def try_lock(descriptor: int) -> bool:
 
 
 @contextlib.contextmanager
-def locked(folder: Path, seconds: float) -> Iterator[None]:
-    """Hold a folder's lock. Raises `TimeoutError`, so that a stuck process blocks no other."""
+def locked(folder: Path, seconds: float) -> Iterator[bool]:
+    """Try to hold a folder's lock, and yield False if another process keeps it for too long.
+
+    On a file system with no locks, everyone holds it.
+    """
     make_folder(folder)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        deadline = time.monotonic() + seconds
-        while not try_lock(descriptor):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"another process keeps {folder} locked")
-            time.sleep(0.005)
-        yield
-    finally:
-        os.close(descriptor)
+    with opened(folder) as descriptor:
+        deadline, is_held = time.monotonic() + seconds, True
+        with contextlib.suppress(OSError):
+            while not (is_held := try_lock(descriptor)) and time.monotonic() < deadline:
+                time.sleep(0.005)
+        try:
+            yield is_held
+        finally:
+            # Closing alone would leave it locked while a child that was forked meanwhile lives.
+            with contextlib.suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_UN)

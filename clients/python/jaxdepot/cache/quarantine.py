@@ -2,6 +2,9 @@
 
 A load holds a lock on a marker file, and removes it when it ends in any orderly way. So a marker
 that nobody holds is a death. A power cut looks the same, which is why no verdict is final.
+
+Loads that run side by side die of one cause, so they count once: a marker is numbered by the deaths
+that came before its load began, and markers with one number are one death.
 """
 
 import contextlib
@@ -9,6 +12,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxdepot.cache import files
 
@@ -27,18 +31,25 @@ def is_banned(deaths: int, age: float, boots: int) -> bool:
     return age < RETRY_SECONDS * factor and boots < RETRY_BOOTS * factor
 
 
+class _Death(NamedTuple):
+    when: int
+    number: str
+    marker: Path
+
+
 class Quarantine:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def holds(self, artifact: str, *, count_boot: bool = False) -> bool:
+        """Return whether to keep away from an artifact while there is another way to boot."""
         deaths = self._deaths(artifact)
         if not deaths:
             return False
-        when, marker = max(deaths)
+        when, _, marker = max(deaths)
         try:
             # Each boot that passes the artifact over adds a byte to the newest marker.
-            banned = is_banned(len(deaths), time.time() - when, marker.stat().st_size)
+            banned = is_banned(_count(deaths), time.time() - when, marker.stat().st_size)
         except OSError:
             return False
         if banned and count_boot:
@@ -49,34 +60,39 @@ class Quarantine:
     @contextlib.contextmanager
     def attempt(self, artifact: str) -> Iterator[None]:
         """Wrap loading and warming. Getting through clears the artifact's record."""
+        deaths = self._deaths(artifact)
         # Later than every earlier death, whatever the clock has done since.
-        when = max([int(time.time()), *(when + 1 for when, _ in self._deaths(artifact))])
-        marker = self._folder / f"{artifact}.{when}.{os.urandom(4).hex()}"
+        when = max([int(time.time()), *(death.when + 1 for death in deaths)])
+        marker = self._folder / f"{artifact}.{when}.{os.urandom(4).hex()}.{_count(deaths)}"
         partial = marker.with_name(files.TEMPORARY + marker.name)
         with contextlib.ExitStack() as stack:
-            with contextlib.suppress(OSError):
+            try:
                 files.make_folder(self._folder)
                 file = stack.enter_context(partial.open("wb"))
                 stack.callback(files.remove, marker)
                 # Locked before it has its name, so that no other process sees a death.
                 files.try_lock(file.fileno())
                 partial.rename(marker)
+            except OSError:
+                files.remove(partial)
             yield
         self.pardon(artifact)
 
     def pardon(self, artifact: str) -> None:
-        for _, marker in self._deaths(artifact):
-            files.remove(marker)
+        for death in self._deaths(artifact):
+            files.remove(death.marker)
 
-    def _deaths(self, artifact: str) -> list[tuple[int, Path]]:
+    def _deaths(self, artifact: str) -> list[_Death]:
         found = []
         for name in files.names(self._folder):
             if name.startswith(f"{artifact}."):
-                with contextlib.suppress(OSError, ValueError):
-                    descriptor = os.open(self._folder / name, os.O_RDONLY | os.O_NONBLOCK)
-                    try:
-                        if files.try_lock(descriptor) and os.fstat(descriptor).st_nlink:
-                            found.append((int(name.split(".")[1]), self._folder / name))
-                    finally:
-                        os.close(descriptor)
+                marker, parts = self._folder / name, name.split(".")
+                with contextlib.suppress(OSError, ValueError), files.opened(marker) as descriptor:
+                    if files.try_lock(descriptor) and os.fstat(descriptor).st_nlink:
+                        # The first release's markers end with their random part, so each counts.
+                        found.append(_Death(int(parts[1]), parts[-1], marker))
         return found
+
+
+def _count(deaths: list[_Death]) -> int:
+    return len({death.number for death in deaths})

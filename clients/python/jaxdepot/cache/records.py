@@ -21,15 +21,19 @@ def write(path: Path, record: object, *, durable: bool = False) -> None:
 
 
 def read(path: Path, kind: type[T], limit: int) -> T | None:
-    """Return None for a file that cannot be read. One that is damaged is also removed."""
+    """Return None for a file that cannot be read. One that is damaged is also removed.
+
+    One that is whole but is no `kind` stays, since a newer release may have written it.
+    """
     length = len(_ending(b""))
     if (found := files.read(path, limit + length)) is None:
         return None
     data = bytes(found)
-    if data[-length:] == _ending(data[:-length]):
-        with contextlib.suppress(InvalidError):
-            return decode(data, kind, path.name)
-    files.remove(path)
+    if data[-length:] != _ending(data[:-length]):
+        files.remove(path)
+        return None
+    with contextlib.suppress(InvalidError):
+        return decode(data, kind, path.name)
     return None
 
 

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from jaxdepot.protocol.names import check_version
 from jaxdepot.protocol.signing import Signature
 
 _ENTRY_BYTES = 4 * limits.MANIFEST_BYTES
+_DIGEST = re.compile(rb"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Entry:
     signatures: tuple[Signature, ...] = ()
     # For a local compile: the registry's artifact of the same program, whose flags it shares.
     twin: str | None = None
-    origin: str | None = None  # the registry that gave it its version: see `Hearsay`
+    origin: str | None = None  # the registry that gave it its version: see `MetadataCache`
 
     def __post_init__(self) -> None:
         check_version(self.version)
@@ -71,12 +73,26 @@ class Store:
                 yield entry
 
     def _read_entry(self, path: Path) -> Entry | None:
+        """Return None for an entry of an unknown format, which stays for a newer release."""
         entry = records.read(path, Entry, _ENTRY_BYTES)
         with contextlib.suppress(InvalidError):
-            if entry is None or self._path(entry) == path:
+            if entry and self._path(entry) == path:
                 return entry
-        files.remove(path)
         return None
+
+    def inventory(self) -> tuple[list[Entry], set[str]]:
+        """Return every entry, and the digests that entries of unknown formats name.
+
+        Raises `OSError` rather than leave one out, since its blobs would then look unused.
+        """
+        entries, foreign = [], set[str]()
+        for name in files.all_names(self.root / "artifacts"):
+            for path in map(self._folder(name).joinpath, files.all_names(self._folder(name))):
+                if entry := self._read_entry(path):
+                    entries.append(entry)
+                elif os.path.isfile(path):
+                    foreign.update(map(bytes.decode, _DIGEST.findall(path.read_bytes())))
+        return entries, foreign
 
     def blob(self, blob: Blob) -> memoryview | None:
         """Return bytes that match the digest. A damaged file is removed, to be fetched again."""
@@ -90,11 +106,14 @@ class Store:
     def has(self, blob: Blob) -> bool:
         return os.path.lexists(self.blob_path(blob.digest))
 
-    def add(self, entry: Entry, blobs: Mapping[str, bytes | memoryview], durable: bool) -> None:
-        """The caller holds the cache's lock. Raises `OSError`."""
-        for digest, data in blobs.items():
-            files.write(self.blob_path(digest), data, durable=durable)
-        records.write(self._path(entry), entry, durable=durable)
+    def add(self, entry: Entry) -> None:
+        """Write an entry. One that replaces another is synced first. Raises `OSError`."""
+        records.write(self._path(entry), entry, durable=os.path.lexists(self._path(entry)))
+
+    def sync(self, entry: Entry) -> None:
+        """Wait until an entry and its blobs would outlast a power cut."""
+        blobs = (self.blob_path(blob.digest) for blob in entry.manifest.blobs)
+        files.sync(*blobs, self.root / "blobs", self._path(entry), self._path(entry).parent)
 
     def touch(self, entry: Entry) -> None:
         with contextlib.suppress(OSError):
@@ -103,8 +122,10 @@ class Store:
     def last_used(self, entry: Entry) -> float:
         return files.modified(self._path(entry))
 
-    def discard(self, entry: Entry) -> None:
-        files.remove(self._path(entry))
+    def discard(self, name: str, artifact: str) -> None:
+        for file in files.names(self._folder(name)):
+            if file.endswith(f"{artifact}.json"):
+                files.remove(self._folder(name) / file)
 
     def sizes(self) -> dict[str, int]:
         """Return the size of each file among the blobs, unfinished ones too."""

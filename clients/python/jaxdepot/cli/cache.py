@@ -94,7 +94,7 @@ def clear(outer: str | None, name: str | None, cache_dir: str | None) -> None:
 
 
 def _row(cache: Cache, store: Store, entry: Entry, origin: str) -> _Row:
-    manifest, flags = entry.manifest, cache.hearsay.flags(entry.id)
+    manifest, flags = entry.manifest, cache.metadata.flags(entry.id)
     states = {
         "yanked": flags.yanked,
         "quarantined": cache.quarantine.holds(entry.id),

@@ -1,101 +1,222 @@
 """Moving blobs: by presigned URL where the bucket can be reached, else through the registry."""
 
+import collections
 import hashlib
 import itertools
 import logging
 import mmap
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from jaxdepot.errors import RegistryError
 from jaxdepot.protocol.limits import KIB, MIB
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.protocol.pushing import Upload
-from jaxdepot.remote.patience import REAL_PROGRESS, Patience, Task
+from jaxdepot.remote.patience import REAL_PROGRESS, Patience, Task, cancel
 from jaxdepot.remote.progress import Progress
 from jaxdepot.remote.registry import Registry, back_off, check_status
 
 log = logging.getLogger("jaxdepot")
 
+CONNECTIONS = 6
+
 # The share of the timeout that a silent or crawling bucket may use, so that some is left for
 # the way through the registry.
 _BUCKET_SHARE = 0.3
+_RECONNECT_SECONDS = 0.1
 
 
 class Download:
-    """One blob on its way into memory. What has arrived is kept across cuts."""
+    """One blob on its way into memory."""
 
-    def __init__(self, registry: Registry, blob: Blob, patience: Patience, bar: Progress) -> None:
-        self._registry = registry
-        self._blob = blob
-        self._patience = patience
-        self._bar = bar
+    def __init__(
+        self,
+        blob: Blob,
+        presigned: str | None,
+        head: bytes | memoryview,
+        keep: Callable[[memoryview], None],
+    ) -> None:
+        """`head` is what an earlier try received. `keep` stores what this one does."""
+        self.blob = blob
+        self.presigned = presigned
+        self.keep = keep
+        self.arrived = threading.Event()  # or failed
+        self.kept = threading.Event()
+        self.error: Exception | None = None
         # Page-aligned, so that the CPU backend can use a constant where it lies.
         self._buffer = memoryview(mmap.mmap(-1, blob.size, flags=mmap.MAP_PRIVATE))
-        self._restart()
+        self.restart()
+        self.append(head)
 
-    def _restart(self) -> None:
-        self._have = 0
+    @property
+    def received(self) -> memoryview:
+        return self._buffer[: self.size]
+
+    @property
+    def is_verified(self) -> bool:
+        return self._hash.hexdigest() == self.blob.digest
+
+    def restart(self) -> None:
+        self.size = 0
         self._hash = hashlib.sha256()
 
-    def run(self, presigned: str | None) -> memoryview:
+    def append(self, chunk: bytes | memoryview) -> None:
+        self._buffer[self.size : self.size + len(chunk)] = chunk
+        self._hash.update(chunk)
+        self.size += len(chunk)
+
+    def damaged(self, how: str) -> RegistryError:
+        self.restart()
+        return RegistryError(f"blob {self.blob.digest[:12]} {how}", code="damaged")
+
+
+class DownloadPool:
+    """Runs downloads over a few connections, and resumes each after a cut.
+
+    The connections share one link, so speed is judged by the bytes of all of them together.
+    """
+
+    def __init__(self, registry: Registry, patience: Patience) -> None:
+        self._registry = registry
+        self._patience = patience
+        self._bar = Progress("downloading")
+        self._lock = threading.Lock()
+        self._downloads: list[Download] = []
+        self._queue: collections.deque[Download] = collections.deque()
+        self._workers: list[Task[None]] = []
+        self._busy = 0  # workers that will look at the queue again
+        self._received = 0
+        self._bucket_is_away = False
+
+    def start(self, download: Download) -> None:
+        self._bar.expect(download.blob.size - download.size)
+        self._downloads.append(download)
+        with self._lock:
+            self._queue.append(download)
+            if self._busy < CONNECTIONS and (worker := Task(self._work)).thread:
+                self._workers.append(worker)
+                self._busy += 1
+
+    def wait(self, download: Download) -> memoryview:
         """Return bytes that match the digest, or raise `RegistryError`."""
-        if presigned:
+        with self._lock:
+            if is_queued := download in self._queue:
+                self._queue.remove(download)
+                if self._busy:
+                    self._queue.appendleft(download)
+            has_no_thread = is_queued and not self._busy
+        if has_no_thread:
+            self._patience.wait_for(lambda _: self._finish(download))
+        self._patience.wait_for(download.arrived.wait)
+        if download.error:
+            raise download.error
+        download.kept.wait()  # outside the budget, since a slow disk is no slow network
+        return download.received
+
+    def close(self) -> None:
+        """End the threads, and keep what each download has received, so that tries add up."""
+        self._patience.give_up()
+        cancel(self._workers)
+        for download in self._downloads:
+            if download.arrived.is_set() and not download.error:
+                download.kept.wait()
+            else:
+                download.keep(download.received)
+        self._bar.close()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._busy -= 1
+                    return
+                download = self._queue.popleft()
+            self._finish(download)
+
+    def _finish(self, download: Download) -> bool:
+        try:
+            had_head = download.size > 0
             try:
-                return self._from(presigned, {}, _BUCKET_SHARE * self._patience.limit)
+                self._fetch(download)
+            except RegistryError:
+                # What an earlier try left on the disk may be the damaged part.
+                if not had_head or download.size:
+                    raise
+                self._fetch(download)
+            download.arrived.set()
+            download.keep(download.received)
+        except Exception as error:  # noqa: BLE001 - raised again by `wait`
+            download.error = error
+        download.arrived.set()
+        download.kept.set()
+        return True
+
+    def _fetch(self, download: Download) -> None:
+        if download.presigned and not self._bucket_is_away:
+            try:
+                return self._fetch_from(download, download.presigned, is_bucket=True)
             except RegistryError as error:
                 log.info("downloading through the registry, as the bucket failed: %s", error)
-        url = f"{self._registry.url}/v1/blobs/{self._blob.digest}"
-        return self._from(url, self._registry.headers, self._patience.limit)
+                # Or each of a hundred blobs would wait for it in turn.
+                self._bucket_is_away |= error.status is None and error.code != "damaged"
+        url = f"{self._registry.url}/v1/blobs/{download.blob.digest}"
+        return self._fetch_from(download, url, is_bucket=False)
 
-    def _from(self, url: str, headers: Mapping[str, str], timeout: float) -> memoryview:
-        attempt = 0
-        while self._have < self._blob.size:
-            self._patience.check()
-            had = self._have
+    def _fetch_from(self, download: Download, url: str, is_bucket: bool) -> None:
+        patience, attempt = self._patience, 0
+        while download.size < download.blob.size:
+            patience.check()
+            had = download.size
             try:
-                self._read(url, headers, timeout)
+                self._read(download, url, is_bucket)
             except RegistryError as error:
-                if self._have <= had or error.code != "unreachable":
-                    back_off(error, attempt, self._patience, repeatable=True)
+                was_cut = error.code == "unreachable"
+                if was_cut and download.size > had:
+                    attempt = 0
+                elif was_cut and self._received and not is_bucket:
+                    # A link that has carried bytes may well come back within the budget.
+                    patience.sleep(_RECONNECT_SECONDS)
+                else:
+                    back_off(error, attempt, patience, repeatable=True)
                     attempt += 1
-        if self._hash.hexdigest() != self._blob.digest:
-            self._restart()
-            raise self._damaged("does not match its digest")
-        return self._buffer
+        if not download.is_verified:
+            raise download.damaged("does not match its digest")
 
-    def _read(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
-        resume = {"Range": f"bytes={self._have}-"} if self._have else {}
-        transport = self._registry.transport
-        with transport.open("GET", url, {**headers, **resume}, None, timeout) as response:
+    def _read(self, download: Download, url: str, is_bucket: bool) -> None:
+        """Make one request, for the bytes that are still missing."""
+        headers = {} if is_bucket else dict(self._registry.headers)
+        if download.size:
+            headers["Range"] = f"bytes={download.size}-"
+        allowed = self._patience.limit * (_BUCKET_SHARE if is_bucket else 1)
+        # No socket outwaits the budget, since nothing can wake a thread that is connecting.
+        timeout = min(allowed, self._patience.left + 0.05)
+        with self._registry.transport.open("GET", url, headers, None, timeout) as response:
             check_status(response)
             # A server may ignore Range. Bytes that come twice earn no more time.
-            position = self._have if response.status == 206 else 0
-            deadline = time.monotonic() + timeout
+            position = download.size if response.status == 206 else 0
+            deadline, counted = time.monotonic() + allowed, self._received
             while chunk := response.read1(MIB):
                 self._patience.check()
                 position += len(chunk)
-                if position > self._blob.size:
-                    self._restart()
-                    raise self._damaged("is longer than its manifest says")
-                if position > self._have:
-                    self._keep(chunk[self._have - position :])
-                now = time.monotonic()
-                deadline = min(now + timeout, deadline + len(chunk) / REAL_PROGRESS)
+                if position > download.blob.size:
+                    raise download.damaged("is longer than its manifest says")
+                if (count := position - download.size) > 0:
+                    download.append(chunk[-count:])
+                    self._count(count)
+                now, earned = time.monotonic(), (self._received - counted) / REAL_PROGRESS
+                deadline, counted = min(now + allowed, deadline + earned), self._received
                 if now > deadline:
                     raise RegistryError("the download was too slow", code="crawling")
-        if self._have < self._blob.size:
-            raise self._damaged("is shorter than its manifest says")
+        if download.size < download.blob.size:
+            self._patience.check()  # a cancelled read ends like a short body
+            raise download.damaged("is shorter than its manifest says")
 
-    def _keep(self, chunk: bytes) -> None:
-        self._buffer[self._have : self._have + len(chunk)] = chunk
-        self._have += len(chunk)
-        self._hash.update(chunk)
-        self._patience.credit(len(chunk))
-        self._bar.advance(len(chunk))
-
-    def _damaged(self, how: str) -> RegistryError:
-        return RegistryError(f"blob {self._blob.digest[:12]} {how}", code="damaged")
+    def _count(self, received: int) -> None:
+        with self._lock:
+            self._received += received
+        self._patience.credit(received)
+        self._bar.advance(received)
 
 
 def upload(registry: Registry, plan: Upload, data: bytes | memoryview, bar: Progress) -> None:
