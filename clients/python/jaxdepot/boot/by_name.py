@@ -19,7 +19,12 @@ from jaxdepot.errors import NoArtifactError, NoSuchSignatureError, SignatureErro
 from jaxdepot.program import Arguments, Program
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Answer, Query
-from jaxdepot.protocol.target import specificity, why_not_portable, why_unfit_by_name
+from jaxdepot.protocol.target import (
+    specificity,
+    trace_distance,
+    why_not_portable,
+    why_unfit_by_name,
+)
 
 
 def by_name(
@@ -113,7 +118,7 @@ class _Search:
             yield from self._cache.signed_entries(self._reference.name, artifact)
 
     def _usable(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Return those that are genuine, and that can run here in one form or the other."""
+        """Return those that are genuine and can run here, nearest to our settings first."""
         usable = []
         for candidate in candidates:
             miss = self._job.why_not(candidate, self._query, why_unfit_by_name)
@@ -121,7 +126,10 @@ class _Search:
                 usable.append(candidate)
             else:
                 self._job.pass_over(candidate, miss)
-        return usable
+        return sorted(usable, key=self._distance)
+
+    def _distance(self, candidate: Candidate) -> int:
+        return trace_distance(candidate.entry.manifest.target, self._job.machine)
 
     def _has_portable_form(self, candidate: Candidate) -> bool:
         miss = self._job.why_not(candidate, self._query, why_not_portable)
@@ -190,7 +198,8 @@ class _Search:
                 matching.append(candidate)
         if self._given is None:
             matching = self._as_it_ran(matching) or matching
-        choices = {c.entry.manifest.signature: c.entry.manifest.inputs for c in matching}
+        nearest = [c for c in matching if self._distance(c) == self._distance(matching[0])]
+        choices = {c.entry.manifest.signature: c.entry.manifest.inputs for c in nearest}
         if len(choices) > 1:
             what = (
                 "pass args= to choose one" if self._given is None else "the arguments fit them all"
@@ -199,7 +208,7 @@ class _Search:
             self._job.trail.note("signature", Miss("signature", reason))
             self.signature_differed = True
             return []
-        return matching
+        return [c for c in matching if c.entry.manifest.signature in choices]
 
     def _as_it_ran(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Return the candidates of a signature that has run here or, if none has, is on disk.

@@ -9,7 +9,13 @@ from jaxdepot.boot.supply import Supply
 from jaxdepot.boot.trail import Miss, MissError, Trail
 from jaxdepot.errors import Error
 from jaxdepot.protocol.resolving import Answer, Query
-from jaxdepot.protocol.target import Target, why_not_portable, why_unfit, why_unfit_by_name
+from jaxdepot.protocol.target import (
+    Target,
+    trace_distance,
+    why_not_portable,
+    why_unfit,
+    why_unfit_by_name,
+)
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,18 @@ def _choose(job: Job, query: Query, answer: Answer) -> list[tuple[Candidate, boo
     exact = why_unfit_by_name if query.reference else why_unfit
     best: dict[str, tuple[Candidate, bool]] = {}
     for offers, fit in (answer.offers, exact), (answer.portable, why_not_portable):
+        usable = []
         for candidate in (Candidate.offered(job.supply, offer) for offer in offers):
             if miss := job.why_not(candidate, query, fit):
                 job.pass_over(candidate, miss)
-            elif query.reference:
-                best.setdefault(candidate.entry.manifest.signature, (candidate, fit is not exact))
             else:
-                # Only the robot can tell whose requirements it meets.
-                best.setdefault(candidate.entry.manifest.requirements_hash, (candidate, False))
+                usable.append(candidate)
+        usable.sort(key=lambda c: trace_distance(c.entry.manifest.target, job.machine))
+        for candidate in usable:
+            manifest = candidate.entry.manifest
+            # By function, only the robot can tell whose requirements it meets.
+            kind = manifest.signature if query.reference else manifest.requirements_hash
+            best.setdefault(kind, (candidate, fit is not exact))
     if not best:
         job.note_rejections(answer.rejected)
         if answer.absent:

@@ -151,7 +151,7 @@ class Supply:
         return self._downloads[blob.digest]
 
     def close(self) -> None:
-        """End the downloads that are left. No thread of this load outlives the call."""
+        """Stop the downloads that are left, and hold the cache to its size."""
         self._patience.give_up()
         if self._pool:
             self._pool.close()

@@ -13,7 +13,7 @@ from jaxdepot.errors import RegistryError
 from jaxdepot.protocol.limits import KIB, MIB
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.protocol.pushing import Upload
-from jaxdepot.remote.patience import REAL_PROGRESS, Patience, Task, cancel
+from jaxdepot.remote.patience import REAL_PROGRESS, Patience, Task
 from jaxdepot.remote.progress import Progress
 from jaxdepot.remote.registry import Registry, back_off, check_status
 
@@ -84,7 +84,7 @@ class DownloadPool:
         self._lock = threading.Lock()
         self._downloads: list[Download] = []
         self._queue: collections.deque[Download] = collections.deque()
-        self._workers: list[Task[None]] = []
+        self._workers: list[threading.Thread] = []
         self._busy = 0  # workers that will look at the queue again
         self._received = 0
         self._bucket_is_away = False
@@ -94,7 +94,7 @@ class DownloadPool:
         self._downloads.append(download)
         with self._lock:
             self._queue.append(download)
-            if self._busy < CONNECTIONS and (worker := Task(self._work)).thread:
+            if self._busy < CONNECTIONS and (worker := Task(self._work).thread):
                 self._workers.append(worker)
                 self._busy += 1
 
@@ -115,14 +115,19 @@ class DownloadPool:
         return download.received
 
     def close(self) -> None:
-        """End the threads, and keep what each download has received, so that tries add up."""
+        """Give up, and keep what each download has received, so that tries add up.
+
+        A thread that still waits for bytes ends when the client aborts its transport.
+        """
         self._patience.give_up()
-        cancel(self._workers)
         for download in self._downloads:
             if download.arrived.is_set() and not download.error:
                 download.kept.wait()
             else:
                 download.keep(download.received)
+        if all(download.arrived.is_set() for download in self._downloads):
+            for worker in self._workers:
+                worker.join()
         self._bar.close()
 
     def _work(self) -> None:
@@ -209,7 +214,7 @@ class DownloadPool:
                 if now > deadline:
                     raise RegistryError("the download was too slow", code="crawling")
         if download.size < download.blob.size:
-            self._patience.check()  # a cancelled read ends like a short body
+            self._patience.check()  # an aborted read ends like a short body
             raise download.damaged("is shorter than its manifest says")
 
     def _count(self, received: int) -> None:

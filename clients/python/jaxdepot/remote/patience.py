@@ -1,11 +1,10 @@
-"""One time budget for all of a caller's waiting on the network, and threads that it can cancel."""
+"""One time budget for all of a caller's waiting on the network."""
 
 import contextlib
-import socket
 import threading
 import time
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from jaxdepot.errors import RegistryError
 
@@ -14,15 +13,11 @@ T = TypeVar("T")
 # Bytes per second. A slower link is crawling; a faster one earns the time that it takes.
 REAL_PROGRESS = 16 * 1024
 
-_JOIN_SECONDS = 0.2  # only a thread in a name look-up or a connect takes this long to end
-_current = threading.local()
-
 
 class Task(Generic[T]):
-    """Runs work on a daemon thread. If none can start, `wait` runs it in the caller's."""
+    """Runs work on a daemon thread, which can be abandoned. With none to be had, `wait` runs it."""
 
     def __init__(self, work: Callable[[], T]) -> None:
-        self.socket: socket.socket | None = None  # the one that the work may be blocked on
         self._work = work
         self._error: Exception | None = None
         self._done = threading.Event()
@@ -33,13 +28,11 @@ class Task(Generic[T]):
             self.thread = thread
 
     def _run(self) -> None:
-        _current.task = self
         try:
             self._value = self._work()
         except Exception as error:  # noqa: BLE001 - raised again by `result`
             self._error = error
         finally:
-            _current.task = None
             self._done.set()
 
     def wait(self, seconds: float | None = None) -> bool:
@@ -53,26 +46,6 @@ class Task(Generic[T]):
         if self._error:
             raise self._error
         return self._value
-
-
-def watch_socket(blocking: socket.socket | None) -> None:
-    """Name the socket that this thread is about to wait on, so that `cancel` can wake it."""
-    if task := getattr(_current, "task", None):
-        task.socket = blocking
-
-
-def cancel(tasks: Iterable[Task[Any]]) -> None:
-    """End tasks whose budget is spent, so that no thread wakes later beside a control loop."""
-    deadline = time.monotonic() + _JOIN_SECONDS
-    while (alive := [t for t in tasks if t.thread and t.thread.is_alive()]) and (
-        time.monotonic() < deadline
-    ):
-        for blocking in filter(None, [task.socket for task in alive]):
-            with contextlib.suppress(OSError):
-                # The plain socket's method: TLS's own would pull its state from under the reader.
-                socket.socket.shutdown(blocking, socket.SHUT_RDWR)
-        assert alive[0].thread
-        alive[0].thread.join(0.01)
 
 
 class Patience:
@@ -114,13 +87,8 @@ class Patience:
         self.check()
 
     def wait(self, task: Task[T]) -> T:
-        """Return the task's result. Once the budget is spent, cancel it: `RegistryError`."""
-        try:
-            self.wait_for(task.wait)
-        except BaseException:
-            self.give_up()
-            cancel([task])
-            raise
+        """Return the task's result, or raise `RegistryError` once the budget is spent."""
+        self.wait_for(task.wait)
         return task.result()
 
     def wait_for(self, wait: Callable[[float], bool]) -> None:
