@@ -53,7 +53,8 @@ def by_function(job: Job, program: Program) -> Ladder:
     except Exception as error:  # noqa: BLE001 - if it is the user's own, plain JAX raises it again
         failure = error
     else:
-        return (yield from search.by_program_hash(traced)) or search.compile(traced)
+        loaded = yield from search.by_program_hash(traced)
+        return loaded or search.last_resort() or search.compile(traced)
     return _compile_plainly(job, program, failure)
 
 
@@ -82,6 +83,7 @@ class _Search:
         self._key = Query(call.name, identity.function_hash, identity.signature)
         self._tag = key_tag(identity.function_hash, identity.signature)
         self._failed: set[str] = set()
+        self._quarantined: list[tuple[Candidate, Tree]] = []
         self._needs_trace = False
         # The registry's artifact of this very program, where there is one that cannot be loaded.
         self._twin: tuple[str, int | None] | None = None
@@ -109,12 +111,19 @@ class _Search:
             yield from self._from_registry(query, outputs)
         )
 
+    def last_resort(self) -> Loaded | None:
+        """Try the quarantined builds if compiling is forbidden, since nothing else is left."""
+        for candidate, outputs in () if self._job.allow_compile else self._quarantined:
+            with self._job.trying(candidate):
+                return self._load(candidate, outputs)
+        return None
+
     def compile(self, traced: "Trace") -> Loaded:
         from jaxdepot.boot.compiling import compile_traced
 
         twin, version = self._twin or (None, None)
         loaded = compile_traced(self._job, traced, twin, version, self._has_gap(traced))
-        loaded.yanked = twin is not None and self._cache.hearsay.flags(twin).yanked
+        loaded.yanked = twin is not None and self._cache.metadata.flags(twin).yanked
         return loaded
 
     def _cached(self, tag: str) -> Iterator[Candidate]:
@@ -189,8 +198,11 @@ class _Search:
     def _try(self, candidate: Candidate, outputs: Tree) -> Loaded | None:
         with self._job.trying(candidate):
             try:
+                self._job.check_quarantine(candidate.entry.id)
                 return self._load(candidate, outputs)
             except MissError as error:
+                if error.miss.cause == "quarantined":
+                    self._quarantined.append((candidate, outputs))
                 # A blob that the cache has lost may yet come from the registry.
                 if error.miss.cause != "absent":
                     self._failed.add(candidate.entry.id)
@@ -201,7 +213,6 @@ class _Search:
 
     def _load(self, candidate: Candidate, outputs: Tree) -> Loaded:
         job, call, entry = self._job, self._call, candidate.entry
-        job.check_quarantine(entry.id)
         with job.trail.timed("fetch"):
             interface = candidate.interface()
             lapack.prepare(interface.custom_calls)
@@ -226,7 +237,7 @@ class _Search:
             job.finish(loaded, interface.effects)
         job.note_unkept(candidate.keep())
         loaded.version, loaded.artifact = entry.version, entry.twin if candidate.local else entry.id
-        loaded.yanked = entry.twin is not None and self._cache.hearsay.flags(entry.twin).yanked
+        loaded.yanked = entry.twin is not None and self._cache.metadata.flags(entry.twin).yanked
         return loaded
 
     def _has_gap(self, traced: "Trace") -> bool:
@@ -239,5 +250,5 @@ class _Search:
             and why_unfit(candidate.entry.manifest.target, self._job.machine) is None
         ]
         for entry in others:
-            self._cache.hearsay.doubt(entry.id)
+            self._cache.metadata.mark_needs_trace(entry.id)
         return bool(others)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
+from jaxdepot.boot.backends import machine_for_artifact, on_own_backend
 from jaxdepot.boot.by_function import by_function
 from jaxdepot.boot.candidate import Candidate
 from jaxdepot.boot.job import Job, Ladder, Loaded
@@ -25,6 +26,9 @@ from jaxdepot.protocol.target import (
     why_not_portable,
     why_unfit_by_name,
 )
+
+_why_unfit = on_own_backend(why_unfit_by_name)
+_why_not_portable = on_own_backend(why_not_portable)
 
 
 def by_name(
@@ -121,7 +125,7 @@ class _Search:
         """Return those that are genuine and can run here, nearest to our settings first."""
         usable = []
         for candidate in candidates:
-            miss = self._job.why_not(candidate, self._query, why_unfit_by_name)
+            miss = self._job.why_not(candidate, self._query, _why_unfit)
             if miss is None or self._has_portable_form(candidate):
                 usable.append(candidate)
             else:
@@ -132,7 +136,7 @@ class _Search:
         return trace_distance(candidate.entry.manifest.target, self._job.machine)
 
     def _has_portable_form(self, candidate: Candidate) -> bool:
-        miss = self._job.why_not(candidate, self._query, why_not_portable)
+        miss = self._job.why_not(candidate, self._query, _why_not_portable)
         return miss is None and candidate.entry.manifest.portable is not None
 
     def _prefetch(self, candidates: Sequence[Candidate]) -> None:
@@ -140,7 +144,7 @@ class _Search:
         for candidate in first.values():
             manifest = candidate.entry.manifest
             candidate.prefetch([manifest.interface])
-            if len(first) == 1 and why_unfit_by_name(manifest.target, self._job.machine) is None:
+            if len(first) == 1 and _why_unfit(manifest.target, self._job.machine) is None:
                 examples = manifest.examples if self._given is None else None
                 candidate.prefetch([manifest.executable, examples, *manifest.constants])
 
@@ -169,7 +173,7 @@ class _Search:
         """Yield an artifact, what to load for it, and whether to compile that: fastest first."""
         job = self._job
         for candidate in chosen:
-            if mismatch := why_unfit_by_name(candidate.entry.manifest.target, job.machine):
+            if mismatch := _why_unfit(candidate.entry.manifest.target, job.machine):
                 job.pass_over(candidate, Miss(mismatch.what, str(mismatch)))
             else:
                 yield candidate, candidate, False
@@ -180,7 +184,7 @@ class _Search:
                 original
                 and entry.manifest.interface == original.entry.manifest.interface
                 and entry.manifest.program_hash == original.entry.manifest.program_hash
-                and why_unfit_by_name(entry.manifest.target, job.machine) is None
+                and _why_unfit(entry.manifest.target, job.machine) is None
             ):
                 yield original, Candidate(job.supply, entry, local=True), False
         for candidate in filter(self._has_portable_form, chosen):
@@ -245,6 +249,7 @@ class _Search:
 
     def _load(self, candidate: Candidate, is_portable: bool) -> Loaded:
         job, manifest = self._job, candidate.entry.manifest
+        job.machine = machine_for_artifact(manifest.target, job.machine)
         job.signature, job.inputs = manifest.signature, manifest.inputs
         code = manifest.portable if is_portable and manifest.portable else manifest.executable
         # The two forms are judged apart, so that one can serve where the other kills.

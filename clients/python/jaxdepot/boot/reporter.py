@@ -227,7 +227,9 @@ def deliver(settings: Settings, unspooled: Sequence[BootReport] = ()) -> bool:
             response = registry.call(
                 "POST", "/v1/resolve", ResolveResponse, request, repeatable=True
             )
-            cache.hearsay.hear(flags for flags in response.flags if flags.artifact in request.held)
+            cache.metadata.update_flags(
+                flags for flags in response.flags if flags.artifact in request.held
+            )
         waiting = list(cache.spool.waiting().items()) if settings.reports else []
         waiting += [("", report) for report in unspooled]
         size = min(limits.REPORTS, limits.REQUEST_BYTES // limits.REPORT_BYTES - 1)

@@ -162,6 +162,6 @@ def _miss(error: Exception) -> Miss:
     if not isinstance(error, RegistryError):
         log.debug("unexpected failure while talking to the registry", exc_info=error)
         return Miss("unreachable", describe(error))
-    if error.status in (401, 403):
+    if error.status in (401, 403) and error.code != "bad_answer":
         return Miss("unauthorized", f"it refused the token: {error}")
     return Miss("damaged" if error.code == "damaged" else "unreachable", str(error))

@@ -139,8 +139,6 @@ class MetadataCache:
         self._doubted.add(artifact)
         self._set_flag(artifact, "trace", True)
 
-    hear, doubt = update_flags, mark_needs_trace
-
     def _set_flag(self, artifact: str, flag: str, value: bool) -> None:
         path = self._own.root / "flags" / f"{artifact}.{flag}"
         if os.path.lexists(path) == value:
