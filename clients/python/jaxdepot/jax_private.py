@@ -13,6 +13,8 @@ from typing import Any
 
 import jax
 
+_PLATFORMS = "cpu", "cuda", "rocm", "tpu"
+
 
 def jit_parts(fn: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
     """Take a jitted function apart into the plain function and the options that were given."""
@@ -253,6 +255,17 @@ def pytree_functions(cls: type) -> tuple[Callable[..., Any], Callable[..., Any]]
 
     entry = _registry.get(cls)
     return (entry.to_iter, entry.from_iter) if entry else None
+
+
+def primitive_rules(primitive: Any) -> tuple[object, ...]:
+    """Return all that JAX's tables hold for a primitive: its derivatives, batching and lowering."""
+    from jax._src.interpreters import ad, batching, mlir
+
+    tables: list[Any] = [ad.primitive_jvps, ad.primitive_transposes, mlir._lowerings]
+    tables += (mlir._platform_specific_lowerings.get(platform) for platform in _PLATFORMS)
+    tables += batching.fancy_primitive_batchers, batching.primitive_batchers
+    tables = [table for table in tables if type(table) is dict]
+    return *vars(primitive).values(), *(table.get(primitive) for table in tables)
 
 
 def key_bits(keys: Any) -> Any:

@@ -25,12 +25,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-PRELUDE = """\
+IMPORTS = """\
 import abc, collections, contextlib, dataclasses, enum, functools, logging, math, operator
 import os, sys, time, types, typing, warnings
 import jax, jax.numpy as jnp, numpy as np
-ARGS, KWARGS, OPTIONS = (np.arange(1, 4, dtype=np.float32),), {}, {}
 """
+PRELUDE = IMPORTS + "ARGS, KWARGS, OPTIONS = (np.arange(1, 4, dtype=np.float32),), {}, {}\n"
 _HASH_ONLY = "hash only"
 _EDIT = re.compile(r"<<(.*?)\|(.*?)>>", re.DOTALL)
 
@@ -73,6 +73,35 @@ def run(cases, root):
     booted = _in_fresh_process(jobs, root, seed=2)
     seen = zip(built, booted, booted[len(cases) :], strict=False)
     return {case.name: views for case, views in zip(cases, seen, strict=True)}
+
+
+def fault(case, built, same, edited):
+    """Return how a case broke its promise, or None."""
+    from jaxdepot.protocol.outline import compare_outlines
+
+    for view in (built, same, edited):
+        if "error" in view:
+            return view["error"]
+    for robot in (same, edited):
+        if not robot["miss"] and robot["program"] != built["program"]:
+            return "WRONG HIT"
+    if case.verdict == "traces":
+        reasons = built["findings"].needs_trace
+        are_placed = all(re.match(r"\S+\.py:\d+: .+: \w", reason) for reason in reasons)
+        return None if reasons and are_placed else f"reasons: {reasons}"
+    for robot in {"hits": (same, edited), "differs": (same,), "never": ()}[case.verdict]:
+        if robot["miss"]:
+            differences = compare_outlines(built["outline"], robot["outline"])
+            return f"needless miss: {robot['miss']} {differences}"
+    if case.verdict != "hits" and edited["program"] == built["program"]:
+        return "the edit changes nothing, so the case proves nothing"
+    if edited["key"] != built["key"] and edited["outline"] == built["outline"]:
+        return "the outline does not show why the key differs"
+    is_steady = case.verdict != "never" and "stateful" not in case.name
+    if is_steady and built["key after"] != built["key"]:
+        differences = compare_outlines(built["outline"], built["outline after"])
+        return f"tracing changed the key: {differences}"
+    return None
 
 
 def hashes(folders, root, python):
@@ -118,7 +147,7 @@ def _look(folder, built):
 
     from jaxdepot.build.audit import audited
     from jaxdepot.identity.key import identify
-    from jaxdepot.identity.requirements import why_unmet
+    from jaxdepot.identity.requirements import unmet
     from jaxdepot.normal_form import Call
     from jaxdepot.program import Program
 
@@ -138,7 +167,7 @@ def _look(folder, built):
             return jitted.trace(*call.args, **call.kwargs).lower()
 
         identity = identify(call)
-        seen = {"key": identity.key, "outline": identity.outline(), "doubts": identity.doubts}
+        seen = {"key": identity.key, "outline": identity.outline()}
         seen["hash"] = identity.function_hash
         if built == _HASH_ONLY:
             return seen
@@ -149,8 +178,7 @@ def _look(folder, built):
             seen["miss"] = (
                 (identity.key != built["key"] and "another key")
                 or findings.needs_trace
-                or identity.doubts
-                or why_unmet(findings.requirements)
+                or next(unmet(findings.requirements, identity), None)
             )
             lowered = lower()
         trees = re.sub(r"0x\w+", "", f"{lowered.in_tree} {lowered.out_tree}")

@@ -1,6 +1,7 @@
 """The ladder for `load(program)`: by key, then by program hash, then compile."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -20,9 +21,11 @@ from jaxdepot.calling.output_tree import follow_recipe
 from jaxdepot.calling.signature import OwnSignature, Tree
 from jaxdepot.errors import BuildError
 from jaxdepot.identity.key import Identity, identify
-from jaxdepot.identity.requirements import why_unmet
+from jaxdepot.identity.requirements import unmet
 from jaxdepot.normal_form import Call
+from jaxdepot.pausing import collector_paused
 from jaxdepot.program import Program
+from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.resolving import Answer, Query
 from jaxdepot.protocol.target import specificity, why_unfit
 
@@ -38,6 +41,8 @@ def by_function(job: Job, program: Program) -> Ladder:
             identity = identify(call)
     except Exception as error:  # noqa: BLE001 - a new jax may break a private call; then compile
         return _compile_plainly(job, program, error)
+    if job.supply.settings.always_trace:  # what it compiles must not stand in the real key's way
+        identity = dataclasses.replace(identity, function_hash=sha256(b"always_trace"))
     job.signature, job.inputs = identity.signature, identity.inputs
     search = _Search(job, call, identity)
     if loaded := (yield from search.by_key()):
@@ -47,7 +52,7 @@ def by_function(job: Job, program: Program) -> Ladder:
 
     try:
         with job.trail.timed("trace"):
-            traced = trace(call, identity)
+            traced = trace(call, identity, audit=not search.needs_trace)
     except BuildError:
         raise
     except Exception as error:  # noqa: BLE001 - if it is the user's own, plain JAX raises it again
@@ -66,12 +71,10 @@ def _compile_plainly(job: Job, program: Program, error: Exception) -> Loaded:
     return compile_plainly(job, program)
 
 
-def why_libraries_differ(entry: Entry) -> Miss | None:
-    try:
-        unmet = why_unmet(entry.manifest.requirements)
-    except Exception as error:  # noqa: BLE001 - it may import libraries; in doubt, miss
-        return Miss("requirements", f"its libraries cannot be checked: {describe(error)}")
-    return Miss("requirements", str(unmet)) if unmet else None
+@collector_paused()
+def why_libraries_differ(entry: Entry, identity: Identity) -> Miss | None:
+    mismatch = next(unmet(entry.manifest.requirements, identity), None)
+    return Miss("requirements", str(mismatch)) if mismatch else None
 
 
 class _Search:
@@ -84,18 +87,17 @@ class _Search:
         self._tag = key_tag(identity.function_hash, identity.signature)
         self._failed: set[str] = set()
         self._quarantined: list[tuple[Candidate, Tree]] = []
-        self._needs_trace = False
+        self.needs_trace = job.supply.settings.always_trace
         # The registry's artifact of this very program, where there is one that cannot be loaded.
         self._twin: tuple[str, int | None] | None = None
 
     def by_key(self) -> Generator[Query | None, Any, Loaded | None]:
-        if self._identity.doubts:
-            reason = f"it needs a trace, since {self._identity.doubts[0]}"
-            self._job.trail.note("identity", Miss("needs_trace", reason))
+        if self._job.supply.settings.always_trace:
+            self._job.trail.note("identity", Miss("needs_trace", "always_trace is set"))
             return None
         if loaded := self._first_of(self._cached(self._tag), self._key, None):
             return loaded
-        if self._needs_trace:
+        if self.needs_trace:
             # A trace is likely to find it in the cache, with no wait for the network.
             return None
         self._job.trail.note("cache", Miss("absent", "nothing usable for this code and signature"))
@@ -171,12 +173,12 @@ class _Search:
             # A trace has shown what the libraries do, so only a key leans on requirements.
             if miss is None and query is self._key:
                 with self._job.trail.timed("requirements"):
-                    miss = why_libraries_differ(entry)
+                    miss = why_libraries_differ(entry, self._identity)
             if miss is None:
                 yield candidate
                 continue
             self._job.pass_over(candidate, miss)
-            self._needs_trace |= miss.cause == "needs_trace"
+            self.needs_trace |= miss.cause == "needs_trace"
             if miss.cause == "yanked":
                 self._meet_twin(entry.id, entry.version)
 

@@ -11,7 +11,7 @@ from jaxdepot.boot.trail import Miss, MissError, Trail
 from jaxdepot.build.refusals import why_unserializable
 from jaxdepot.build.trace import Trace, trace
 from jaxdepot.errors import RegistryError
-from jaxdepot.identity.key import identify
+from jaxdepot.identity.key import Identity, identify
 from jaxdepot.normal_form import Call
 from jaxdepot.program import Program
 from jaxdepot.protocol import limits
@@ -67,14 +67,16 @@ def explain(program: Program, supply: Supply, registry: Registry, machine: Targe
         if isinstance(answer, Miss):
             raise RegistryError(f"cannot ask the registry: {answer.reason}")
         answers.append(answer)
-    by_key, by_hash = (_first_usable(job, *pair) for pair in zip(queries, answers, strict=True))
-    by_key = None if identity.doubts else by_key
+    by_key, by_hash = (
+        _first_usable(job, identity, *pair) for pair in zip(queries, answers, strict=True)
+    )
+    by_key = None if supply.settings.always_trace else by_key
     notes = [f"it needs a trace, since {reason}" for reason in traced.findings.needs_trace]
     if why := why_unserializable(traced.staged):
         notes.append(f"it cannot be pushed: {why}")
     if answers[0].absent:
         notes.append(answers[0].absent)
-    nearest = [] if by_key else _nearest(job, registry, queries[0], answers, outline)
+    nearest = [] if by_key else _nearest(job, identity, registry, queries[0], answers, outline)
     if nearest and any(_is_array(difference) for difference in nearest[0].differences):
         notes.append(
             "an array's bytes differ. One that is computed at import can differ in its last bits "
@@ -95,22 +97,27 @@ def _by_program_hash(traced: Trace) -> Query:
     return Query(traced.staged.call.name, program_hash=traced.program_hash)
 
 
-def _why_not(job: Job, candidate: Candidate, query: Query) -> Miss | None:
+def _why_not(job: Job, identity: Identity, candidate: Candidate, query: Query) -> Miss | None:
     miss = job.why_not(candidate, query, why_unfit)
     if miss is None and query.function_hash:
-        miss = why_libraries_differ(candidate.entry)
+        miss = why_libraries_differ(candidate.entry, identity)
     if miss is None and job.supply.cache.quarantine.holds(candidate.entry.id):
         miss = Miss("quarantined", "it is quarantined here; `jaxdepot cache clear` lifts that")
     return miss
 
 
-def _first_usable(job: Job, query: Query, answer: Answer) -> Candidate | None:
+def _first_usable(job: Job, identity: Identity, query: Query, answer: Answer) -> Candidate | None:
     candidates = (Candidate.offered(job.supply, offer) for offer in answer.offers)
-    return next((c for c in candidates if _why_not(job, c, query) is None), None)
+    return next((c for c in candidates if _why_not(job, identity, c, query) is None), None)
 
 
 def _nearest(
-    job: Job, registry: Registry, key: Query, answers: list[Answer], outline: Outline
+    job: Job,
+    identity: Identity,
+    registry: Registry,
+    key: Query,
+    answers: list[Answer],
+    outline: Outline,
 ) -> list[Comparison]:
     candidates = {}
     for offer in itertools.chain.from_iterable(answer.offers for answer in answers):
@@ -129,7 +136,7 @@ def _nearest(
             key.signature,
         )
         own = Query(manifest.name, manifest.function_hash, manifest.signature)
-        reasons = [miss.reason] if (miss := _why_not(job, candidate, own)) else []
+        reasons = [miss.reason] if (miss := _why_not(job, identity, candidate, own)) else []
         if (
             not reasons
             and artifact in rejected

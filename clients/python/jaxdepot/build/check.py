@@ -199,6 +199,6 @@ def _ffi_modules(bundle: Bundle, staged: Staged) -> list[str]:
     """Return the modules that may register the program's FFI targets, as they will on a robot."""
     users = [staged.call.fn, getattr(staged.call.fn, "func", None)]
     names = [getattr(fn, "__module__", None) for fn in users]
-    names += [requirement.name for requirement in bundle.manifest.requirements]
+    names += [r.name.removeprefix("package ") for r in bundle.manifest.requirements]
     names += [name for name in sys.modules if name.startswith("jax.experimental.")]
     return [name for name in names if name in sys.modules and name != "__main__"]

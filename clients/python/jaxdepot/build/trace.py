@@ -5,7 +5,7 @@ import hashlib
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,11 +88,20 @@ class Trace:
     seconds: float
 
 
-def trace(call: Call, identity: Identity) -> Trace:
-    """Trace under the audit. An error in the user's function is raised as it is."""
+def trace(
+    call: Call, identity: Identity, assume_pure: Collection[str] = (), *, audit: bool = True
+) -> Trace:
+    """Trace and lower a call. An error in the user's function is raised as it is.
+
+    Args:
+        audit: False is several times faster, and gives a build that only a trace can find.
+    """
     started = time.perf_counter()
     with jax_private.serializable_compiles():
-        staged, findings = audited(identity, lambda: stage(call))
+        if audit:
+            staged, findings = audited(identity, lambda: stage(call), assume_pure)
+        else:
+            staged, findings = stage(call), Findings(("its trace was not audited",), ())
     # The StableHLO alone is equal for programs that differ only in their trees, their options,
     # their results' weak types or the places of packed leaves.
     outputs = fingerprint(staged.outputs), staged.output_leaves

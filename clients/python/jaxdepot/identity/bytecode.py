@@ -27,7 +27,7 @@ class Reads:
     names: set[str] = field(default_factory=set)  # attributes, and strings that could name one
     passed: set[str] = field(default_factory=set)  # each `name` and `.name` that is used whole
     imports: list[tuple[str, Import]] = field(default_factory=list)  # by the variable bound
-    stored: set[str] = field(default_factory=set)  # globals that it assigns, or assigns into
+    stored: set[str] = field(default_factory=set)  # globals that it assigns
     identified: dict[Chain, int] = field(default_factory=dict)  # what `is` compares, and where
     computes_names: bool = False  # it calls `getattr` or `hasattr` with no literal name
     builds_set: bool = False
@@ -97,8 +97,6 @@ def reads_of(code: CodeType) -> Reads:
             reads.globals.setdefault(chain, offset)
             if argument in ("getattr", "hasattr") and not _has_literal_name(steps, after):
                 reads.computes_names = True
-            if steps[after][0] == "LOAD_VARIABLE" and steps[after + 1][0] == "STORE_SUBSCR":
-                reads.stored.add(argument)
         elif operation == "LOAD_VARIABLE":
             reads.variables.add(_chain(steps, index)[0])
         elif operation in _ATTRIBUTE or operation in _ALSO_NAMING:
@@ -135,6 +133,26 @@ def is_only_compared(code: CodeType, offset: int) -> bool:
         for step, following in itertools.pairwise(steps)
         if step[:2] == ("LOAD_VARIABLE", name)
     )
+
+
+def is_only_looked_up(code: CodeType, table: str) -> bool:
+    """Does code use a global only as in `table[key]`, `key in table` and `table.get(key)`?"""
+    steps = list(dis.get_instructions(code))
+    uses = (i for i, step in enumerate(steps) if step.argval == table and step.opcode in _NAMED)
+    return all(_is_lookup(steps[index + 1 :]) for index in uses)
+
+
+def _is_lookup(following: list[dis.Instruction]) -> bool:
+    if following[0].opname in _ATTRIBUTE:
+        return following[0].argval in ("get", "setdefault", "add")
+    above = 0  # how many values lie on the stack above the table
+    for step in following:
+        if above == 1 and step.opname in ("BINARY_SUBSCR", "STORE_SUBSCR"):
+            return True
+        above += dis.stack_effect(step.opcode, step.arg)
+        if above < 1 or "JUMP" in step.opname:
+            break
+    return following[0].opname == "CONTAINS_OP"
 
 
 def _steps(code: CodeType) -> Iterator[_Step]:

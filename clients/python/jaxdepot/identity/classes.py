@@ -43,6 +43,8 @@ _SEQUENCE, _MAPPING = 1 << 5, 1 << 6  # the flags that `Sequence.register` and t
 
 def describe_class(node: Node) -> None:
     cls, owners = node.value, node.walk.survey.owners
+    if owners.of(cls) is Owner.LIBRARY:
+        node.walk.survey.definitions.append(cls)
     if name := public_name(cls, owners):
         _describe_library_class(node, name)
         return
@@ -54,11 +56,11 @@ def describe_class(node: Node) -> None:
     if owners.of(type(cls)) is not Owner.PYTHON:
         node.add(" metaclass", type(cls))
         _add_compiled_state(node)
-    members = _members(cls, owners)
+    members = members_of(cls, owners)
     node.add_if_named("__dict__", tuple(members))
     node.add_if_named("__orig_bases__", vars(cls).get("__orig_bases__"))
     _add_members(node, members)
-    _add_interfaces(node)
+    add_interfaces(node)
     if issubclass(cls, enum.Enum):
         node.add(" members", tuple(cls.__members__.items()))
     if issubclass(cls, tuple) and "__new__" in vars(cls):
@@ -114,7 +116,7 @@ def _add_members(node: Node, members: dict[str, Any]) -> None:
 def _own_methods(cls: type, members: dict[str, Any], owners: Owners) -> list[str]:
     """Return those that the well-known libraries know nothing of. The audit would see a call."""
     if is_plain(cls, owners):
-        return sorted(n for n, m in members.items() if is_patch(m, owners) and n not in _HOOKS)
+        return sorted(n for n, m in members.items() if _is_patch(m, owners) and n not in _HOOKS)
     if not _is_model(cls, owners):
         return []
     theirs = [base for base in cls.__mro__ if owners.of(base) is not Owner.USER]
@@ -137,7 +139,7 @@ def _is_model(cls: type, owners: Owners) -> bool:
     return not strangers and not kinds.isdisjoint(_MODELS)
 
 
-def _add_interfaces(node: Node) -> None:
+def add_interfaces(node: Node) -> None:
     """Add what `isinstance` goes by, beside the bases."""
     cls = node.value
     if flags := cls.__flags__ & (_SEQUENCE | _MAPPING):
@@ -158,7 +160,7 @@ def is_plain(cls: type, owners: Owners) -> bool:
     return all(owners.of(b) is Owner.USER or module_of(b) in _PLAIN_BASES for b in bases)
 
 
-def _members(cls: type, owners: Owners) -> dict[str, Any]:
+def members_of(cls: type, owners: Owners) -> dict[str, Any]:
     made_by_python = "__dataclass_fields__" in vars(cls) or "_fields" in vars(cls)
     is_enum = issubclass(cls, enum.Enum)
     members = {}
@@ -239,20 +241,19 @@ def _describe_library_class(node: Node, name: str) -> None:
         node.add(" as a pytree", registration)
     for base in node.value.__mro__:
         if survey.owners.of(base) is Owner.LIBRARY:
-            survey.libraries.add(module_of(base))
-            for field, factory in partial_factories(base).items():
+            for field, factory in _partial_factories(base).items():
                 node.add(f" factory of .{field}", factory)
             for attribute, value in sorted(vars(base).items()):
-                if is_patch(value, survey.owners):
+                if _is_patch(value, survey.owners):
                     node.add(f".{attribute}", value)
-                elif not attribute.startswith("__") and (type(value) is base or is_data(value)):
+                elif not attribute.startswith("__") and (type(value) is base or _is_data(value)):
                     add = node.add_if_named if attribute.startswith("_") else node.add_if_read
                     add(attribute, value)
                 elif not attribute.startswith("__") and not _is_own_code(value, survey.owners):
                     node.add_if_named(attribute, value)
 
 
-def partial_factories(cls: type) -> dict[str, Any]:
+def _partial_factories(cls: type) -> dict[str, Any]:
     """Return the default factories of a dataclass that hold values of their own."""
     fields = vars(cls).get("__dataclass_fields__", {})
     factories = ((name, field.default_factory) for name, field in fields.items())
@@ -267,7 +268,7 @@ def _is_own_code(member: Any, owners: Owners) -> bool:
     return is_bound and owners.of(maker) not in (Owner.JAX, Owner.NUMERIC)
 
 
-def is_patch(member: Any, owners: Owners) -> bool:
+def _is_patch(member: Any, owners: Owners) -> bool:
     """Is this member of somebody else's class or table a function that the user wrote?"""
     if type(member) in (staticmethod, classmethod, property):
         member = member.fget if type(member) is property else member.__func__
@@ -275,7 +276,7 @@ def is_patch(member: Any, owners: Owners) -> bool:
     return is_written and owners.of(member) is Owner.USER and not is_python_written(member)
 
 
-def is_data(value: object) -> bool:
+def _is_data(value: object) -> bool:
     return atom(value) is not None or type(value).__name__ in ("tuple", "list", "dict", "ndarray")
 
 
@@ -300,7 +301,7 @@ def describe_module(node: Node) -> None:
             continue
         if attribute.startswith("__") and attribute not in ("__getattr__", "__all__"):
             node.add_if_named(attribute, value)
-        elif is_users or (owner is Owner.LIBRARY and is_data(value) and attribute[0] != "_"):
+        elif is_users or (owner is Owner.LIBRARY and _is_data(value) and attribute[0] != "_"):
             node.add_if_read(attribute, value)
         elif owner is Owner.LIBRARY or not (is_module(value) or attribute.startswith("_")):
             node.add_if_named(attribute, value)

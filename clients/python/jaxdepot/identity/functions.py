@@ -162,20 +162,18 @@ def _survey_code(source: Source, survey: Survey) -> None:
 
 
 def _suspect(survey: Survey, code: types.CodeType, line: int, problem: str) -> None:
-    suspicion = Suspicion(f"{code.co_filename}:{line}: {problem}")
+    suspicion = Suspicion(f"{code.co_filename}:{line}", problem)
     survey.suspicions.setdefault(id(code), []).append(suspicion)
 
 
 def _suspect_uses(
-    survey: Survey, code: types.CodeType, chain: Chain, problem: str, by_line: bool
+    survey: Survey, code: types.CodeType, chain: Chain, problem: str, by_line: bool, package: str
 ) -> None:
     """A use in a branch that the trace does not take does no harm."""
     problem = f"{'.'.join(chain)} {problem}"
-    if not (lines := lines_reading(code, chain) if by_line else []):
-        _suspect(survey, code, code.co_firstlineno, problem)
-    for line in lines:
-        suspicion = Suspicion(f"{code.co_filename}:{line}: {problem}", line)
-        survey.suspicions.setdefault(id(code), []).append(suspicion)
+    for line in (by_line and lines_reading(code, chain)) or [0]:
+        place = f"{code.co_filename}:{line or code.co_firstlineno}"
+        survey.suspicions.setdefault(id(code), []).append(Suspicion(place, problem, package, line))
 
 
 class _Scope:
@@ -227,7 +225,7 @@ class _Scope:
         if chain[0] == "__file__":
             problem = "depends on where the file is"
         elif is_class(value) and issubclass(value, set | frozenset) and path not in SET_NAMES:
-            _suspect_uses(self._survey, code, chain, outside.SET_ORDER, by_line=False)
+            _suspect_uses(self._survey, code, chain, outside.SET_ORDER, False, "")
         if problem is None:
             if rest and (value is jax.config or _is_setting(value, rest[0], self._survey)):
                 path, value = f"{path}.{rest[0]}", getattr(value, rest[0], MISSING)
@@ -237,7 +235,8 @@ class _Scope:
         else:
             # An import has another name in the code, and a handler matters even when it is idle.
             by_line = prefix != "::import " and value is not FloatingPointError
-            _suspect_uses(self._survey, code, chain, problem, by_line)
+            package = package_of(module_of(value)) if problem is outside.COMPILED else ""
+            _suspect_uses(self._survey, code, chain, problem, by_line, package)
             value = problem
         if chain in (("getattr",), ("hasattr",)) and type(value) is types.BuiltinFunctionType:
             value = value.__name__  # `Reads` knows whether this use of it names its attribute
@@ -282,7 +281,7 @@ class _Scope:
                 # Importing a library takes long, so the key has only its name, from the syntax.
                 if owner is Owner.LIBRARY:
                     self._survey.reflectors.add(package_of(root))
-                self._survey.library_reads.add((root, path))
+                self._survey.libraries.add(root)
                 if owner is Owner.NUMERIC and _draws_at_random((root, *path)):
                     _suspect(self._survey, code, code.co_firstlineno, f"{root} {outside.CHANCE}")
 

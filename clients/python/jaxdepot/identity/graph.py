@@ -6,6 +6,7 @@ spelled out where they stand. So cycles end, sharing shows, and depth costs no r
 
 import functools
 import hashlib
+import re
 import struct
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
@@ -16,12 +17,13 @@ import numpy as np
 
 from jaxdepot.identity.confinement import is_confined
 from jaxdepot.identity.memos import Memo
-from jaxdepot.identity.ownership import Owners
+from jaxdepot.identity.ownership import Owners, library_of, without_site
 from jaxdepot.identity.syntax import Source
 
 T = TypeVar("T")
 
 MAX_OBJECTS = 2_000_000
+_ADDRESS = re.compile(r"(?<![\d.])\d{10,20}(?![\d.])")
 
 # What JAX, NumPy and Python's built-ins ask of any object that they are given.
 _DUCK_TYPING = {
@@ -32,14 +34,36 @@ _DUCK_TYPING = {
 } - {"__doc__", "__dict__", "__module__"}
 
 ANYONE = "*"  # among a survey's reflectors: the user's own code, or code that is not known
-_Deferred = tuple["Node", str, object, Callable[[Set[str]], bool] | None]
+Deferred = tuple["Node", str, object, Callable[[Set[str]], bool] | None]
 
 
 class Suspicion(NamedTuple):
-    """A doubt that counts if its code runs, or only if one line of it does."""
+    """A reason to trace. One that is found in code counts if that code runs."""
 
-    reason: str
-    line: int | None = None
+    place: str  # a file and a line
+    problem: str
+    package: str = ""  # the library that is at fault, if one is
+    line: int = 0  # if set, it counts only if this line runs
+
+
+class Doubt(NamedTuple):
+    """An object that the hash does not describe in full."""
+
+    node: "Node"
+    problem: str
+
+    @property
+    def package(self) -> str:
+        """The library that made the object, or the nearest that holds it."""
+        node: Node | None = self.node
+        while node:
+            if package := library_of(node.value, node.walk.survey.owners):
+                return package
+            node = node.parent
+        return ""
+
+    def __str__(self) -> str:
+        return f"{self.node.label()} {self.problem}"
 
 
 @dataclass
@@ -51,17 +75,19 @@ class Survey:
     names: set[str] = field(default_factory=set)  # of every attribute that walked code reads
     passed: set[str] = field(default_factory=set)  # see `Reads`
     reflectors: set[str] = field(default_factory=set)  # packages that read without naming
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     covered: dict[int, CodeType] = field(default_factory=dict)  # the user's code, by id
     suspicions: dict[int, list[Suspicion]] = field(default_factory=dict)  # by the code's id
     libraries: set[str] = field(default_factory=set)  # modules that define what was named
-    library_reads: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    definitions: list[Any] = field(default_factory=list)  # of libraries, counted by name
     arrays: dict[str, Any] = field(default_factory=dict)
     memos: list[Memo] = field(default_factory=list)
     sets: list["Node"] = field(default_factory=list)  # those whose order differs by process
     set_attributes: set[str] = field(default_factory=set)  # that hold one, where a library may look
     sources: list[Source] = field(default_factory=list)  # of the user's functions
     aliases: dict[str, str] = field(default_factory=dict)  # for strings that hold an address
+    large_numbers: set[int] = field(default_factory=set)  # which may be addresses
+    addresses: dict[int, str] = field(default_factory=dict)  # of objects that a first pass met
     serials: dict[int, int] = field(default_factory=dict)  # renumbers what a process counts off
     buffers: dict[int, tuple[int, Any]] = field(default_factory=dict)  # number and first view
     imported: bool = False  # the walk ran an import, which may have changed what it had read
@@ -78,10 +104,11 @@ class Survey:
 class Node:
     """One object, and the facts that stand for it in the hash."""
 
-    __slots__ = ("anchor", "edges", "facts", "holders", "parent", "title", "value", "walk")
+    __slots__ = "anchor edges facts holders parent reference title value walk".split()  # noqa: SIM905
 
     def __init__(self, walk: "Walk", value: Any, parent: "Node | None", edge: str) -> None:
         self.walk, self.value, self.parent = walk, value, parent
+        self.reference = walk.reference(len(walk.nodes))  # what stands for it in others' facts
         self.edges = [edge]  # every way that it was reached; the first gives its label
         self.holders = [parent]  # where each of the edges starts
         self.facts: list[tuple[str, str]] = []
@@ -107,7 +134,7 @@ class Node:
 
     def add_if(self, name: str, value: object, is_exposed: Callable[[Set[str]], bool]) -> None:
         """Add a member once some code names it, or `is_exposed` holds, given the reflectors."""
-        self.walk.deferred.append((self, name, value, is_exposed))
+        self.walk.defer((self, name, value, is_exposed))
 
     def _defer(self, name: str, value: object, is_exposed: Callable[[Set[str]], bool]) -> None:
         if name in _DUCK_TYPING or (name.startswith("_") and name.endswith("_")):
@@ -116,10 +143,10 @@ class Node:
             self.add_if(name, value, is_exposed)
 
     def add_if_named(self, name: str, value: object) -> None:
-        self.walk.deferred.append((self, name, value, None))
+        self.walk.defer((self, name, value, None))
 
     def doubt(self, problem: str) -> None:
-        self.walk.survey.doubts.append(f"{self.label()} {problem}")
+        self.walk.survey.doubts.append(Doubt(self, problem))
 
     def label(self, edge: str = "") -> str:
         """Return the path by which the walk came here, and went on along `edge`."""
@@ -142,7 +169,7 @@ class Walk:
         self.survey, self._spell, self._describe = survey, spell, describe
         self.nodes: list[Node] = []
         self.numbers: dict[int, int] = {}  # by id; the nodes keep the objects alive
-        self.deferred: list[_Deferred] = []
+        self.deferred: list[Deferred] = []
         self._spelled: dict[int, tuple[object, str]] = {}
         self._pending: list[Node] = []
         survey.walks.append(self)
@@ -156,7 +183,9 @@ class Walk:
         if type(value) is str:
             if value.startswith("__"):  # it may be on its way to `getattr`
                 self.survey.names.add(value)
-            value = self.survey.aliases.get(value, value)
+            value = self.survey.aliases.get(value) or without_site(value)
+        if type(value) in (str, int) and (text := self.without_addresses(value)) is not value:
+            return f"with addresses {atom(text)}"
         if (text := atom(value)) is not None:
             return text
         if known := self._spelled.get(id(value)):
@@ -174,7 +203,31 @@ class Walk:
             self.numbers[id(value)] = len(self.nodes)
             self.nodes.append(Node(self, value, parent, edge))
             self._pending.append(self.nodes[-1])
-        return f"@{self.numbers[id(value)]}"
+        return self.nodes[self.numbers[id(value)]].reference
+
+    def without_addresses(self, value: Any) -> Any:
+        """Replace each `id` of a walked object, in a number or in text, by that object's number.
+
+        Libraries such as Keras keep the ids of their objects, which differ in each process.
+        """
+        if type(value) is int and not 2**32 < value < 2**64:
+            return value
+        text = str(value)
+        numbers = set(map(int, _ADDRESS.findall(text)))
+        self.survey.large_numbers |= numbers
+        known = {number: self.address(number) for number in numbers}
+        if not any(known.values()):
+            return value
+        return _ADDRESS.sub(lambda match: known[int(match[0])] or match[0], text)
+
+    def address(self, number: int) -> str | None:
+        return self.survey.addresses.get(number)
+
+    def reference(self, number: int) -> str:
+        return f"@{number}"
+
+    def defer(self, member: Deferred) -> None:
+        self.deferred.append(member)
 
     def advance(self) -> bool:
         """Describe all that has come within reach. Return whether there was anything."""
@@ -184,7 +237,9 @@ class Walk:
         names, reflectors = self.survey.names, self.survey.reflectors
         for member in waiting:
             node, name, value, is_exposed = member
-            if name in names or (is_exposed and is_exposed(reflectors) and not confined(node)):
+            # `super().__init__()` says nothing of the constructors of other classes.
+            is_named = name in names and name != "__init__"
+            if is_named or (is_exposed and is_exposed(reflectors) and not confined(node)):
                 node.add(name if name[:1] == " " else f".{name}", value)
             else:
                 self.deferred.append(member)
@@ -229,6 +284,7 @@ class Walk:
                     continue
                 parts = (self.token(item, parent, f"{path}[{i}]") for i, item in enumerate(items))
                 text = ", ".join(parts)
+            text = self.without_addresses(text)
             self._spelled[id(items)] = items, f"({shorten(text)})"
         return self._spelled[id(outermost)][1]
 

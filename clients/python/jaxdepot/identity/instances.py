@@ -30,6 +30,7 @@ BUILT_IN_STATE: dict[type, tuple[str, ...]] = {
     types.BuiltinMethodType: ("__name__", "__self__"),
     types.MethodWrapperType: ("__name__", "__self__"),
     types.MethodDescriptorType: ("__name__", "__objclass__"),
+    types.ClassMethodDescriptorType: ("__name__", "__objclass__"),
     types.WrapperDescriptorType: ("__name__", "__objclass__"),
     types.MemberDescriptorType: ("__name__", "__objclass__"),
     types.GetSetDescriptorType: ("__name__", "__objclass__"),
@@ -152,7 +153,7 @@ def add_content(node: Node, base: Any) -> bool:
     if base in (list, tuple, collections.deque):
         items = list(base.__iter__(value))
         if (text := atoms(items)) is not None:
-            node.note(" items", f"[{shorten(text)}]")
+            node.note(" items", f"[{shorten(node.walk.without_addresses(text))}]")
         else:
             for index, item in enumerate(items):
                 node.add(f"[{index}]", item)
@@ -166,7 +167,7 @@ def add_content(node: Node, base: Any) -> bool:
         for key, (_, item) in zip(keys, pairs, strict=True):
             node.add(f"[{key}]", item)
     elif base in (set, frozenset):
-        _add_set(node, list(base.__iter__(value)))
+        add_set(node, list(base.__iter__(value)))
     elif base in _SCALARS:
         node.add(" value", _SCALARS[base](value))
     elif base is np.ndarray:
@@ -176,7 +177,8 @@ def add_content(node: Node, base: Any) -> bool:
     return True
 
 
-def _add_set(node: Node, items: list[Any]) -> None:
+def add_set(node: Node, items: list[Any]) -> None:
+    items = [node.walk.without_addresses(i) if type(i) in (str, int) else i for i in items]
     if not items or is_unordered(items):
         items.sort(key=_sort_key)
         node.walk.survey.sets.append(node)

@@ -1,8 +1,8 @@
 """The key of a call: its function hash and its input signature, found without tracing."""
 
+import inspect
 import re
 import types
-import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +16,8 @@ from jaxdepot.identity.jax_objects import add_tree
 from jaxdepot.identity.leaves import leaf_type, placement
 from jaxdepot.identity.names import is_class
 from jaxdepot.identity.objects import new_walk
-from jaxdepot.identity.outside import EVERY_FIELD
-from jaxdepot.identity.ownership import Owner, Owners
+from jaxdepot.identity.outside import EVERY_FIELD, SET_ORDER
+from jaxdepot.identity.ownership import WATCHED, Owner, Owners
 from jaxdepot.identity.patches import patches
 from jaxdepot.normal_form import Call
 from jaxdepot.pausing import collector_paused
@@ -26,7 +26,9 @@ from jaxdepot.protocol.documents import one_line, sha256
 if TYPE_CHECKING:
     from jaxdepot.protocol.outline import Outline
 
-MAX_DOUBTS = 16
+# Part of every function hash. A new value makes the keys of all stored artifacts miss, so change it
+# whenever a rule is found to have let through a wrong program.
+_RULES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,6 @@ class Identity:
     function_hash: str
     signature: str
     inputs: str  # the signature in words
-    doubts: tuple[str, ...]  # why the key may not tell programs apart; empty when it does
     arrays: Mapping[str, Any] = field(repr=False)  # the large ones, by the SHA-256 of their bytes
     anchors: Sequence[object] = field(repr=False)  # in the same order wherever the key is equal
     call: Call = field(repr=False)
@@ -44,6 +45,15 @@ class Identity:
     @property
     def key(self) -> str:
         return sha256(f"{self.function_hash} {self.signature}".encode())
+
+    @property
+    def place(self) -> str:
+        """The file and line of the program's own function."""
+        functions = (n.value for n in self.walks[0].nodes if type(n.value) is types.FunctionType)
+        own = (f for f in functions if self.survey.owners.of(f) in WATCHED)
+        first = next(own, None) or inspect.unwrap(self.call.fn)
+        code = getattr(first, "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else self.call.name
 
     def outline(self) -> "Outline":
         from jaxdepot.identity.outlining import outline_of  # a robot that hits never needs it
@@ -56,13 +66,10 @@ class Identity:
         return outline_of(*self.walks, leaves)
 
 
-_IN_USE: "weakref.WeakSet[Identity]" = weakref.WeakSet()
-
-
 @collector_paused()
-def identify(call: Call) -> Identity:
+def identify(call: Call, addresses: dict[int, str] | None = None) -> Identity:
     """Return the key of a call. What cannot be read is a doubt, never an error."""
-    survey = Survey(Owners.around(call.fn))
+    survey = Survey(Owners.around(call.fn), addresses=addresses or {})
     code, inputs = new_walk(survey), new_walk(survey)
     root = code.root("fn")
     root.add("", call.fn)
@@ -74,26 +81,26 @@ def identify(call: Call) -> Identity:
     _finish(inputs, code)
     if survey.imported:
         return identify(call)
+    if addresses is None:
+        found = {n: f"code {code.numbers[n]}" for n in survey.large_numbers & {*code.numbers}}
+        found |= {n: f"input {inputs.numbers[n]}" for n in survey.large_numbers & {*inputs.numbers}}
+        if found:
+            return identify(call, found)
     root.note(" shared with the function", _sharing(code, inputs))
     anchors = {id(n.value): n.value for walk in (code, inputs) for n in walk.nodes if n.anchor}
-    identity = Identity(
-        function_hash=code.digest(),
+    _doubt_ordered_sets(survey, call)
+    # The audit decides whether a doubt matters. A robot must not have one that the builder lacked.
+    doubted = sorted((d.node.walk is code, d.node.reference) for d in survey.doubts)
+    return Identity(
+        function_hash=sha256(f"{_RULES} {code.digest()} {doubted}".encode()),
         signature=inputs.digest(),
         inputs=one_line(words, 512),
-        doubts=_doubts(survey, call),
         arrays=survey.arrays,
         anchors=tuple(anchors.values()),
         call=call,
         survey=survey,
         walks=(code, inputs),
     )
-    _IN_USE.add(identity)
-    return identity
-
-
-def identities_in_use(function_hash: str) -> list[Identity]:
-    """Return those of a function that are still held in this process."""
-    return [identity for identity in list(_IN_USE) if identity.function_hash == function_hash]
 
 
 def fingerprint(value: object) -> str:
@@ -114,7 +121,7 @@ def examine(value: object, owners: Owners | None = None) -> tuple[str, list[str]
     walk = new_walk(Survey(owners or Owners(), reflectors={ANYONE}))
     walk.root("the value").add("", value)
     _finish(walk)
-    return walk.digest(), walk.survey.doubts
+    return walk.digest(), list(map(str, walk.survey.doubts))
 
 
 def _finish(*walks: Walk) -> None:
@@ -164,7 +171,7 @@ def _add_traced(root: Node, label: str, argument: Any) -> str:
         leaves, tree = jax.tree.flatten(argument)
         add_tree(root, tree, label)
     except Exception as error:  # noqa: BLE001  flattening runs the user's code; jit will raise it
-        root.walk.survey.doubts.append(f"{label} cannot be flattened ({error})")
+        root.doubt(f"{label} cannot be flattened ({error})")
         return type(argument).__name__
     kinds = []
     for index, leaf in enumerate(leaves):
@@ -209,12 +216,11 @@ def _sharing(code: Walk, inputs: Walk) -> str:
     )
 
 
-def _doubts(survey: Survey, call: Call) -> tuple[str, ...]:
+def _doubt_ordered_sets(survey: Survey, call: Call) -> None:
     may_grow = not survey.names.isdisjoint(("add", "update"))
     for node in survey.sets:
         if (len(node.value) > 1 or may_grow) and _order_may_show(node, survey, call):
-            node.doubt("is a set whose order may shape the program: use a tuple, or sort it")
-    return tuple(dict.fromkeys(one_line(doubt, 500) for doubt in survey.doubts))[:MAX_DOUBTS]
+            node.doubt(f"is a set, and the program {SET_ORDER}")
 
 
 def _order_may_show(node: Node, survey: Survey, call: Call) -> bool:

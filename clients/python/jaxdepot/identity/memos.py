@@ -6,19 +6,9 @@ be stale, or changed in place, so the audit and the robot each check them.
 
 import functools
 import gc
-import inspect
 from typing import Any, NamedTuple, Protocol
 
 LRU_CACHE = type(functools.lru_cache(len))
-
-
-def takes_no_arguments(cache: Any) -> bool:
-    """A cached function without parameters is how a library keeps one object, settings and all."""
-    code = getattr(vars(cache).get("__wrapped__"), "__code__", None)
-    variadic = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-    return bool(
-        code and not (code.co_argcount or code.co_kwonlyargcount or code.co_flags & variadic)
-    )
 
 
 class Entry(NamedTuple):
@@ -28,8 +18,8 @@ class Entry(NamedTuple):
 
 
 class Memo(Protocol):
-    @property
-    def label(self) -> str: ...
+    label: str
+    function: Any  # whose results it holds
 
     def entries(self) -> list[Entry]: ...
 
@@ -37,25 +27,31 @@ class Memo(Protocol):
 
     def clear(self) -> None: ...
 
+    def is_full(self) -> bool: ...
+
 
 class CachedProperty:
     def __init__(self, label: str, instance: Any, descriptor: Any) -> None:
         self.label, self.instance, self.descriptor = label, instance, descriptor
+        self.function = descriptor.func
 
     def entries(self) -> list[Entry]:
         stored, name = vars(self.instance), self.descriptor.attrname
         return [Entry((), {}, stored[name])] if name in stored else []
 
     def recompute(self, entry: Entry) -> Any:
-        return self.descriptor.func(self.instance)
+        return self.function(self.instance)
 
     def clear(self) -> None:
         vars(self.instance).pop(self.descriptor.attrname, None)
 
+    def is_full(self) -> bool:
+        return False
+
 
 class CachedFunction:
     def __init__(self, label: str, wrapper: Any) -> None:
-        self.label, self.wrapper = label, wrapper
+        self.label, self.wrapper, self.function = label, wrapper, wrapper.__wrapped__
 
     def entries(self) -> list[Entry]:
         """The cache has no interface for this, but shows its entries to the garbage collector."""
@@ -86,7 +82,11 @@ class CachedFunction:
         return Entry(items[:count], dict(zip(rest[::2], rest[1::2], strict=True)), result)
 
     def recompute(self, entry: Entry) -> Any:
-        return self.wrapper.__wrapped__(*entry.args, **entry.kwargs)
+        return self.function(*entry.args, **entry.kwargs)
 
     def clear(self) -> None:
         self.wrapper.cache_clear()
+
+    def is_full(self) -> bool:
+        info = self.wrapper.cache_info()
+        return bool(info.currsize == info.maxsize)

@@ -25,6 +25,7 @@ from jaxdepot.identity.instances import (
     BUILT_IN_STATE,
     add_attributes,
     add_content,
+    add_set,
     describe_instance,
 )
 from jaxdepot.identity.memos import LRU_CACHE, CachedFunction
@@ -36,20 +37,21 @@ from jaxdepot.identity.names import (
     name_of_module,
     public_name,
 )
-from jaxdepot.identity.ownership import Owner, module_of, package_of
+from jaxdepot.identity.ownership import Owner, module_of, package_of, without_site
 
 # Nothing that these hold can shape a program.
 _INERT = type(threading.Lock()), type(threading.RLock()), threading.Condition
 # Of a logger, these say where its messages go.
 _LOG_PLUMBING = {"name", "parent", "handlers", "filters", "manager", "propagate", "_cache"}
+_PYBIND = "pybind11_", "PyCapsule"  # what its functions are bound to
 _VIEWS = {type({}.keys()), type({}.values()), type({}.items())}
 
 
 def new_walk(survey: Survey) -> Walk:
-    return Walk(survey, _spell, _describe)
+    return Walk(survey, spell, describe)
 
 
-def _spell(value: Any, survey: Survey) -> str | None:
+def spell(value: Any, survey: Survey) -> str | None:
     """Return the text of a value that has no state or identity to speak of."""
     kind = type(value)
     if kind in (list, dict, np.ndarray):
@@ -59,9 +61,14 @@ def _spell(value: Any, survey: Survey) -> str | None:
     if issubclass(kind, np.generic) and not value.dtype.hasobject:
         return shorten(f"{jax_objects.dtype_name(value.dtype)}({value}) {value.tobytes().hex()}")
     if issubclass(kind, pathlib.PurePath) and module_of(kind).startswith("pathlib"):
-        return f"path {atom(str(value))}"
-    if issubclass(kind, _INERT) or _is_console(value):
+        return f"path {atom(without_site(str(value)))}"
+    if issubclass(kind, _INERT) or _is_console(value) or module_of(kind) in outside.LOGGERS:
         return "<inert>"
+    is_pybind = kind is types.BuiltinFunctionType and type(value.__self__).__name__.startswith(
+        _PYBIND
+    )
+    if is_pybind and not survey.once(public_name, value):  # the audit sees any call of it
+        return f"compiled {value.__module__} {value.__name__}"
     if kind.__name__ == "FlaxId":  # Linen counts its modules off, and only compares the numbers
         return f"flax id {survey.serials.setdefault(value.id, len(survey.serials))}"
     name = name_of_module(value) if is_module(value) else survey.once(public_name, value)
@@ -82,7 +89,9 @@ def _spell(value: Any, survey: Survey) -> str | None:
         context = sys.modules["decimal"].getcontext()
         return f"<{name}> to {context.prec} digits, {context.rounding}"
     if owner is Owner.LIBRARY:
-        survey.library_reads.add((value.__module__, (value.__name__,)))
+        survey.definitions.append(value)
+    elif owner is Owner.NUMERIC and not is_class(value):
+        survey.libraries.add(package)
     return f"<{name}>"
 
 
@@ -105,7 +114,7 @@ def _is_unstarted(manager: Any) -> bool:
     return hasattr(manager, "func") and inspect.getgeneratorstate(manager.gen) == "GEN_CREATED"
 
 
-def _describe(node: Node) -> None:
+def describe(node: Node) -> None:
     value, survey = node.value, node.walk.survey
     kind = type(value)
     if kind is list or kind is dict:
@@ -188,6 +197,8 @@ def _describe_special(node: Node) -> bool:
         # `singledispatch` keeps its memo in one.
         is_memo = node.edges[0] == ".dispatch_cache"
         node.add(" weak items", () if is_memo else tuple(value.items()))
+    elif kind is weakref.WeakSet:
+        add_set(node, list(value))
     elif module_of(kind) == "typing":
         arguments = typing.get_args(value)
         node.add(" typing", (typing.get_origin(value), arguments) if arguments else repr(value))

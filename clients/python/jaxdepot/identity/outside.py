@@ -36,14 +36,28 @@ READS_BY_ITSELF = {
     **dict.fromkeys(("dataclasses.asdict", "dataclasses.astuple"), (EVERY_FIELD,)),
     "operator.attrgetter": (EVERY_FIELD,),
     "inspect.signature": ("__signature__",),
+    "typing.get_type_hints": ("__annotations__",),
     **dict.fromkeys(("builtins.type", "dataclasses.replace"), ("__class__",)),
 }
 
 ENVIRONMENT, DISK, CLOCK = "reads the environment", "reads the disk", "reads the clock"
 CHANCE, DYNAMIC = "draws unseeded random numbers", "looks code or names up at run time"
-SET_ORDER = "may depend on the order of a set, which differs by process: sort it"
+SET_ORDER = "may depend on the order of a set, which differs by process"
 COMPILED = "is compiled code, whose reads cannot be seen"
 THREADS = "hands work to another thread or process"
+
+UNSEEN = "ran, but the hash does not cover it"
+# What the user can do about each, where the code is their own.
+REMEDIES = {
+    **dict.fromkeys((ENVIRONMENT, DISK, CLOCK), "read it at import, or pass it as an argument"),
+    CHANCE: "seed a generator, or use jax.random",
+    DYNAMIC: "use an import statement or a dict",
+    SET_ORDER: "sort it",
+    **dict.fromkeys((COMPILED, THREADS), "do that at import"),
+    UNSEEN: "name it in the function, as in a default argument",
+}
+# The modules of loggers, which hold nothing that shapes a program.
+LOGGERS = {"loguru._logger", "structlog._config", "absl.logging"}
 
 _SOURCES = {
     **dict.fromkeys(("os.environ", "os.environb", "os.getenv", "sys.argv"), ENVIRONMENT),
@@ -56,7 +70,7 @@ _SOURCES = {
     "jax.numpy.load": DISK,
     **dict.fromkeys(("builtins.id", "builtins.hash"), "uses a number that differs by process"),
     **dict.fromkeys(("builtins.eval", "builtins.exec", "builtins.globals"), DYNAMIC),
-    **dict.fromkeys(("builtins.__import__", "sys.modules", "typing.get_type_hints"), DYNAMIC),
+    **dict.fromkeys(("builtins.__import__", "sys.modules"), DYNAMIC),
 }
 _MODULES = {
     "time": CLOCK,
@@ -92,8 +106,10 @@ def why_outside(name: str, standard: bool) -> str | None:
 
 
 def is_pure_extension(name: str) -> bool:
-    """MuJoCo's look-ups by name read nothing but the model, which the hash covers."""
+    """Does this compiled function read nothing but its arguments, which the hash covers?"""
     module, _, function = name.rpartition(".")
+    if package_of(module) in ("optree", "tree", "wrapt"):
+        return True
     if module.startswith("mujoco._structs"):
         return not function.startswith("from_")
     return package_of(module) == "mujoco" and function in ("mj_name2id", "mj_id2name")

@@ -3,6 +3,7 @@
 import enum
 import functools
 import os
+import re
 import sys
 import types
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,8 @@ class Owner(enum.Enum):
     PYTHON = enum.auto()
     DEPOT = enum.auto()
 
+
+WATCHED = Owner.USER, Owner.LIBRARY  # whose code the audit follows
 
 _KNOWN = {
     **dict.fromkeys(("jax", "jaxlib", "jax_plugins", "ml_dtypes", "opt_einsum"), Owner.JAX),
@@ -40,6 +43,17 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 def package_of(module: str) -> str:
     return module.partition(".")[0]
+
+
+def without_site(text: str) -> str:
+    """Cut from a path into an installed package the part that differs between machines."""
+    is_installed = text.startswith("/") and "-packages/" in text
+    return re.sub("^/.*/(site|dist)-packages/", "<installed>/", text) if is_installed else text
+
+
+def definition_of(value: object) -> object:
+    """Return a function or a class as it is, and the class of anything else."""
+    return value if issubclass(type(value), type | types.FunctionType) else type(value)
 
 
 def module_of(definition: Any) -> str:
@@ -120,12 +134,28 @@ class Owners:
             owner = _KNOWN[package]
         elif standard and (path or package in sys.stdlib_module_names):
             owner = Owner.PYTHON
-        elif (installed and package not in self._own) or package in FRAMEWORKS:
+        elif package in FRAMEWORKS or (installed and not self._is_own(package, path or "")):
             owner = Owner.LIBRARY
         else:
             owner = Owner.USER
         self._known[module] = owner
         return owner
+
+    def _is_own(self, package: str, path: str) -> bool:
+        """`colcon` installs the sibling packages of a ROS 2 workspace, which CI may not."""
+        prefix = re.split(r"/(?:local/)?lib(?:64)?/python", path)[0]
+        return package in self._own or _is_workspace(prefix)
+
+
+def library_of(value: object, owners: Owners) -> str:
+    """Return the library that defines a function, a class or an object's class, or ""."""
+    maker = definition_of(value)
+    return package_of(module_of(maker)) if owners.of(maker) is Owner.LIBRARY else ""
+
+
+@functools.cache
+def _is_workspace(prefix: str) -> bool:
+    return os.path.isdir(f"{prefix}/share/colcon-core")
 
 
 def _location(module: str) -> str | None:

@@ -40,7 +40,7 @@ class Source:
             self.annotations = spelling.annotations
             self.annotation_reads = spelling.annotation_reads
         else:
-            text = f"{sys.implementation.cache_tag} {_essence(code)!a}"
+            text = _bytecode_text(code)
             self.may_make_sets = any(
                 reads.builds_set
                 or not reads.globals.keys().isdisjoint([("set",), ("frozenset",)])
@@ -69,6 +69,14 @@ def source_of(code: CodeType, namespace: Mapping[str, Any]) -> Source:
         _SOURCES.clear()
     source = _SOURCES[id(code)] = Source(code, namespace)
     return source
+
+
+def bytecode_digest(code: CodeType) -> str:
+    return hashlib.sha256(_bytecode_text(code).encode()).hexdigest()
+
+
+def _bytecode_text(code: CodeType) -> str:
+    return f"{sys.implementation.cache_tag} {_essence(code)!a}"
 
 
 def matches_its_file(namespace: Mapping[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from types import CodeType
 import numpy as np
 
 from jaxdepot.identity import outside
+from jaxdepot.identity.graph import Suspicion
 
 _METHODS = {name for name in dir(np.random.RandomState) if name[0] != "_"}
 
@@ -14,17 +15,17 @@ _METHODS = {name for name in dir(np.random.RandomState) if name[0] != "_"}
 class SharedGenerator:
     def __init__(self) -> None:
         self._state = _state()
-        self._suspects: list[CodeType] = []
+        self._suspects: dict[CodeType, str] = {}  # each with its library
         self._by_proxy = False
 
-    def code_ran(self, code: CodeType) -> None:
-        self._suspects.append(code)
+    def code_ran(self, code: CodeType, package: str = "") -> None:
+        self._suspects[code] = package
 
     def numeric_code_ran(self, code: CodeType) -> None:
         """SciPy draws on its caller's behalf, as in `norm.rvs()`."""
         self._by_proxy = self._by_proxy or not _METHODS.isdisjoint(code.co_names)
 
-    def reasons(self) -> Iterator[str]:
+    def reasons(self) -> Iterator[Suspicion]:
         """Another thread may have drawn, so some code in the trace must name a way to."""
         if _state() == self._state:
             return
@@ -32,7 +33,8 @@ class SharedGenerator:
         suspects += self._suspects if self._by_proxy else ()
         suspects.sort(key=lambda code: {"random", "rvs"}.isdisjoint(code.co_names))
         for code in suspects[:1]:
-            yield f"{code.co_filename}:{code.co_firstlineno}: {code.co_name} {outside.CHANCE}"
+            place = f"{code.co_filename}:{code.co_firstlineno}"
+            yield Suspicion(place, f"{code.co_name} {outside.CHANCE}", self._suspects[code])
 
 
 def _state() -> bytes:

@@ -1,17 +1,18 @@
 """Running a trace so that nothing hides from the observer, and judging what it saw."""
 
-import gc
+import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+import types
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 from jaxdepot import jax_private
 from jaxdepot.build.audit.observer import Observer
-from jaxdepot.identity.key import MAX_DOUBTS, Identity, examine, identify
-from jaxdepot.identity.memos import LRU_CACHE, CachedFunction, takes_no_arguments
-from jaxdepot.identity.ownership import Owner
-from jaxdepot.identity.requirements import holds_tracer, memos_requirement
+from jaxdepot.identity import outside
+from jaxdepot.identity.graph import Node, Suspicion
+from jaxdepot.identity.key import Identity, identify
+from jaxdepot.identity.requirements import ASSUMED, PACKAGE
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.documents import encode, one_line
 from jaxdepot.protocol.manifest import Requirement
@@ -19,6 +20,7 @@ from jaxdepot.protocol.manifest import Requirement
 T = TypeVar("T")
 
 _REQUIREMENT_BYTES = limits.MANIFEST_BYTES // 2
+_MAX_REASONS = 32
 _SERIALS = itertools.count(1)
 
 
@@ -28,74 +30,71 @@ class Findings:
     requirements: tuple[Requirement, ...]
 
 
-def audited(identity: Identity, trace: Callable[[], T]) -> tuple[T, Findings]:
-    """Call `trace`, and report what it depended on. Its exceptions pass through as they are."""
-    reasons = list(identity.doubts)
+def audited(
+    identity: Identity, trace: Callable[[], T], assume_pure: Collection[str] = ()
+) -> tuple[T, Findings]:
+    """Call `trace`, and report what it depended on. Its exceptions pass through as they are.
+
+    Args:
+        assume_pure: packages that give no reason to trace, whatever they read.
+    """
+    observer = Observer(identity)
+    libraries, reasons = observer.libraries, observer.reasons
     if identify(identity.call).key != identity.key:
-        reasons.append(f"{identity.call.name}: its state changed between hashing and tracing")
-    observer = Observer(identity.survey)
-    _clear_library_caches(identity)
-    _drop_tracers(identity)
-    with jax_private.retracing(next(_SERIALS)):
+        reasons.append(Suspicion(identity.place, "its state changed between hashing and tracing"))
+    with jax_private.retracing(next(_SERIALS)), libraries.watching_modules():
         try:
             with observer.watching():
                 result = trace()
         finally:
-            _drop_tracers(identity)
-        reasons += _check_memos(identity, observer)
-    reasons += (*observer.branches.reasons, *observer.reasons, *observer.generator.reasons())
+            libraries.cached.end_trace()
+        for label, package in libraries.cached.recompute(observer.watching):
+            problem = f"{label} holds a cached value that cannot be read"
+            reasons.append(Suspicion(identity.place, problem, package))
     try:
-        requirements = observer.libraries.requirements()
-        if (memos := memos_requirement(identity)).reads:
-            requirements.append(memos)
-    except Exception as error:  # noqa: BLE001  a library's file or state can fail in any way
-        reasons.append(f"the libraries that it uses could not be read ({error})")
+        requirements = libraries.requirements()
+        if len(encode(requirements)) > _REQUIREMENT_BYTES:
+            raise ValueError("there is more of them than a manifest can list")
+    except Exception as error:  # noqa: BLE001  a library's files can fail in any way
+        reasons.append(Suspicion(identity.place, f"its libraries cannot be hashed ({error})"))
         requirements = []
-    reasons += observer.libraries.reasons
-    if len(encode(requirements)) > _REQUIREMENT_BYTES:
-        reasons.append("it uses more libraries and cached values than a manifest can list")
-        requirements = []
-    lines = dict.fromkeys(one_line(reason, 500) for reason in reasons)
-    return result, Findings(tuple(lines)[: 2 * MAX_DOUBTS], tuple(requirements))
+    reasons = [*_live_doubts(identity, observer.ran), *observer.branches.reasons, *reasons]
+    reasons += (*observer.generator.reasons(), *libraries.reasons)
+    lines = dict.fromkeys(explained(r) for r in reasons if r.package not in assume_pure)
+    assumed = {PACKAGE + package for package in assume_pure}
+    marked = (
+        dataclasses.replace(r, reads=(ASSUMED,)) if r.name in assumed else r for r in requirements
+    )
+    return result, Findings(tuple(lines)[:_MAX_REASONS], tuple(marked))
 
 
-def _check_memos(identity: Identity, observer: Observer) -> Iterator[str]:
-    """Compute each cached value again, in view. Clearing it could lose a change made in place."""
-    owners = identity.survey.owners
-    for memo in identity.survey.memos:
-        try:
-            for entry in memo.entries():
-                with observer.watching():
-                    fresh = memo.recompute(entry)
-                digest, doubts = examine(entry.result, owners)
-                if doubts or digest != examine(fresh, owners)[0]:
-                    yield f"{memo.label} holds a cached value that its code does not give now"
-                    break
-        except Exception as error:  # noqa: BLE001  the trace itself may never make this call
-            yield f"{memo.label} holds a cached value that cannot be checked ({error})"
+def explained(reason: Suspicion) -> str:
+    """Put a reason to trace in words, with its place and a remedy."""
+    remedies = (remedy for problem, remedy in outside.REMEDIES.items() if problem in reason.problem)
+    remedy = next(remedies, "work out the plain values that it gives at import, or load by name")
+    if reason.package:
+        remedy = f"if that cannot change the program, push with --assume-pure {reason.package}"
+    return one_line(f"{reason.place[-160:]}: {one_line(reason.problem, 200)}: {remedy}", 500)
 
 
-def _drop_tracers(identity: Identity) -> None:
-    """A tracer that one trace left in a cache would break the next."""
-    for memo in identity.survey.memos:
-        try:
-            if any(map(holds_tracer, memo.entries())):
-                memo.clear()
-        except LookupError:  # `_check_memos` reports it
-            continue
+def _live_doubts(identity: Identity, ran: Collection[int]) -> Iterator[Suspicion]:
+    """Yield the key's doubts, but for those about objects that only code which never ran names."""
+    for doubt in identity.survey.doubts:
+        pending, seen = [(doubt.node, "")], {doubt.node}
+        for node, place in pending:
+            if node.parent is None:
+                yield Suspicion(place or identity.place, str(doubt), doubt.package)
+                break
+            for holder, edge in zip(node.holders, node.edges, strict=True):
+                if holder and holder not in seen:
+                    code = _code_naming(holder, edge)
+                    if code is None or id(code) in ran:
+                        seen.add(holder)
+                        here = f"{code.co_filename}:{code.co_firstlineno}" if code else ""
+                        pending.append((holder, place or here))
 
 
-def _clear_library_caches(identity: Identity) -> None:
-    """Make libraries run the code behind their caches, so that it becomes a requirement.
-
-    Single objects stay, since they may hold settings. `Libraries` counts what they hold.
-    """
-    survey = identity.survey
-    if not survey.libraries and not survey.library_reads:
-        return
-    checked = {id(memo.wrapper) for memo in survey.memos if isinstance(memo, CachedFunction)}
-    for cache in gc.get_referrers(LRU_CACHE):
-        if type(cache) is not LRU_CACHE or id(cache) in checked or takes_no_arguments(cache):
-            continue
-        if survey.owners.of(vars(cache).get("__wrapped__")) is Owner.LIBRARY:
-            cache.cache_clear()
+def _code_naming(holder: Node, edge: str) -> types.CodeType | None:
+    """Return a function's code, if an edge is a global that it names."""
+    is_global = type(holder.value) is types.FunctionType and edge.startswith("::")
+    return holder.value.__code__ if is_global else None

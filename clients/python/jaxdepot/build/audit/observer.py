@@ -13,19 +13,23 @@ from typing import Any
 
 from jaxdepot.build.audit.branches import Branches
 from jaxdepot.build.audit.chance import SharedGenerator
-from jaxdepot.build.audit.libraries import Libraries
-from jaxdepot.identity import outside
+from jaxdepot.build.audit.libraries import Libraries, WatchedModule
+from jaxdepot.identity import outside, requirements
 from jaxdepot.identity.bytecode import is_only_compared, sole_argument
 from jaxdepot.identity.generated import is_generated
-from jaxdepot.identity.graph import Survey
+from jaxdepot.identity.graph import Suspicion
+from jaxdepot.identity.key import Identity
+from jaxdepot.identity.names import MODULE_PLUMBING, name_of_module
 from jaxdepot.identity.ordering import is_unordered
-from jaxdepot.identity.ownership import Owner, name_in, package_of
+from jaxdepot.identity.ownership import WATCHED, Owner, name_in, package_of
 from jaxdepot.identity.syntax import source_of
 
 # Whatever happens under these modules cannot reach the program.
 _MUTED = {"logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib", "linecache"}
 _MUTED |= {"_frozen_importlib_external", "traceback", "jax._src.monitoring", "zipimport"}
 _MUTED |= {"jaxdepot.build.mutation"}  # it asks Flax about the arguments, if Flax is imported
+_LOG_METHODS = {"log", "vlog", "trace", "debug", "info", "success", "warning", "error", "critical"}
+_LOG_METHODS |= {"exception", "opt", "bind", "getattr__"}
 
 # Python's own code, by module, and compiled functions, by module or by class and name.
 _OUTSIDE_MODULES = {
@@ -46,7 +50,7 @@ _OUTSIDE_CALLS = {
 }
 _LABELLERS = {"_non_static_arg_names", "set_result_paths", "_get_result_paths_thunk", "paths"}
 _IMPORTERS = {"_find_and_load", "find_spec", "import_module"}
-_WATCHED = Owner.USER, Owner.LIBRARY
+_MODULE_ACCESS = WatchedModule.__getattribute__.__code__, WatchedModule.__setattr__.__code__
 _PASSED_OVER = Owner.PYTHON, Owner.NUMERIC
 _is_only_compared = functools.lru_cache(maxsize=256)(is_only_compared)
 
@@ -54,16 +58,19 @@ _is_only_compared = functools.lru_cache(maxsize=256)(is_only_compared)
 class Observer:
     """Collects the reasons that a key cannot vouch for a trace, and the libraries that it used."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.reasons: list[str] = []
-        self.libraries = Libraries(survey)
+    def __init__(self, identity: Identity) -> None:
+        survey = identity.survey
+        self.reasons: list[Suspicion] = []
+        self.libraries = Libraries(identity)
+        self.ran: set[int] = set()  # the ids of the covered code that has run
+        self._place = identity.place
         self.generator = SharedGenerator()
         self.branches = Branches(survey.suspicions)
         self._survey = survey
         self._importing: object = None  # the spec of the latest module that the trace imported
         self._collector: int | None = None  # the thread that is collecting garbage
         self._settled: dict[int, CodeType] = {}  # code whose further calls can tell nothing new
-        self._met: set[int] = set()  # the covered code that has run
+        self._attributes: set[tuple[int, str]] = set()  # of modules, that have been read
         self._trusted: dict[int, CodeType] = {}  # code whose calls into C do not matter
 
     @contextlib.contextmanager
@@ -81,7 +88,7 @@ class Observer:
             gc.callbacks.remove(self._after_collection)
             self.branches.stop()
             if sys.getprofile() is not hook:
-                self.reasons.append("the trace replaced the profiler, so it could not be watched")
+                self.reasons.append(Suspicion(self._place, "the trace replaced the profiler"))
             if previous is None or callable(previous):
                 sys.setprofile(previous)
             else:  # cProfile's hook is in C, and only it can put it back
@@ -125,14 +132,16 @@ class Observer:
         try:
             if self._importing and getattr(self._importing, "_initializing", False):
                 # Importing SciPy makes a million calls, too many to search the stack at each.
-                if compiled is None and _is_import(frame) and self._owner(frame) is Owner.USER:
-                    self._on_call(frame)
+                if compiled is None and _is_import(frame):
+                    self.libraries.watch(_module(frame))
+                    if self._owner(frame) is Owner.USER:
+                        self._on_call(frame)
             elif compiled is None:
                 self._on_call(frame)
             else:
                 self._on_compiled_call(frame, compiled)
         except Exception as error:  # noqa: BLE001  it would surface inside the user's function
-            self.reasons.append(f"{_place(frame)}: could not be watched ({error!r})")
+            self._report(frame, f"could not be watched ({error!r})")
 
     def _on_set_returned(self, frame: FrameType, items: Collection[object]) -> None:
         """The walk follows the sets that the user's code holds or makes, but not a library's."""
@@ -152,42 +161,55 @@ class Observer:
 
     def _on_call(self, frame: FrameType) -> None:
         code, owner = frame.f_code, self._owner(frame)
+        if code is _MODULE_ACCESS[0] or code is _MODULE_ACCESS[1]:
+            self._on_module_access(frame)
+            return
         settled = True
         if owner is not Owner.USER and _is_import(frame):
             self._importing = frame.f_globals.get("__spec__")
+            self.libraries.watch(_module(frame))
         if owner in (Owner.JAX, Owner.DEPOT):
             self._trusted[id(code)] = code
             if code.co_name in outside.DEVICE_QUERIES and owner is Owner.JAX:
                 settled = False
-                if frame.f_back and self._owner(frame.f_back) in _WATCHED:
-                    self.libraries.devices = True
+                if frame.f_back and self._owner(frame.f_back) in WATCHED:
+                    self.libraries.require(requirements.DEVICES)
         elif owner is Owner.PYTHON:
             settled = self._on_python_call(frame)
         elif owner is Owner.NUMERIC:
             package = package_of(_module(frame))
-            settled = package in self.libraries.versioned
+            settled = package in self.libraries.modules
             self.generator.numeric_code_ran(code)
             if not settled and self._caller(frame):
-                self.libraries.versioned.add(package)
+                self.libraries.modules.add(package)
         elif id(code) in self._survey.covered:
             settled = self.branches.enter(frame)
-            if id(code) not in self._met:
-                self._met.add(id(code))
-                self.libraries.user_code_ran(frame)
-                self.generator.code_ran(code)
+            self.ran.add(id(code))
+            self.generator.code_ran(code)
         elif frame.f_back and frame.f_back.f_code.co_name == "audited" and _is_audit(frame.f_back):
             pass  # the closure that starts the trace
         elif _is_muted(frame) and not (owner is Owner.USER and _is_import(frame)):
             settled = False
+        elif code.co_name == "<module>" and not _is_import(frame):  # such as a type hint's text
+            self.libraries.code_ran(code, frame.f_globals, frame.f_locals)
+            settled = False
         elif owner is Owner.LIBRARY:
-            self.libraries.library_code_ran(code, frame.f_globals)
-            self.generator.code_ran(code)
+            self.libraries.code_ran(code, frame.f_globals)
+            self.generator.code_ran(code, package_of(_module(frame)))
         elif not self._was_generated(frame):
-            self.reasons.append(
-                f"{_place(frame)}: {code.co_name} ran, but the hash does not cover it"
-            )
+            self._report(frame, f"{code.co_name} {outside.UNSEEN}")
         if settled:
             self._settled[id(code)] = code
+
+    def _on_module_access(self, frame: FrameType) -> None:
+        module, name, user = frame.f_locals["self"], frame.f_locals["name"], frame.f_back
+        if name in MODULE_PLUMBING or name == "__class__" or (id(module), name) in self._attributes:
+            return
+        # Python's own code searches all modules for their special attributes.
+        if user and (self._owner(user) in WATCHED or name[:2] != "__") and not _is_muted(user):
+            self._attributes.add((id(module), name))
+            title, name = name_of_module(module), "*" if name == "__dict__" else name
+            self.libraries.read_global(title, name, _place(user), package_of(title))
 
     def _on_python_call(self, frame: FrameType) -> bool:
         """Return whether further calls of this code can be ignored."""
@@ -195,7 +217,7 @@ class Observer:
         if module == "os" and name in ("__getitem__", "__iter__", "__len__"):
             caller = self._caller(frame)
             if caller and name == "__getitem__" and self._owner(caller) is Owner.LIBRARY:
-                self.libraries.variable_read(frame.f_locals["key"])
+                self.libraries.require(requirements.VARIABLE + frame.f_locals["key"])
             else:
                 self._blame(frame, outside.ENVIRONMENT)
         elif module == "random" and name == "seed":
@@ -213,14 +235,15 @@ class Observer:
 
     def _on_import(self, frame: FrameType) -> None:
         caller = frame.f_back
-        if not caller or self._owner(caller) not in _WATCHED or _is_muted(caller):
+        if not caller or self._owner(caller) not in WATCHED or _is_muted(caller):
             return
         module, package = frame.f_locals["name"], frame.f_locals.get("package")
         if package and module.startswith("."):
             module = importlib.util.resolve_name(module, package)
-        self.libraries.package_sought(module)
-        if frame.f_code.co_name == "import_module" and self._owner(caller) is Owner.LIBRARY:
-            self.libraries.module_looked_up(module)
+        self.libraries.modules.add(module)
+        is_users = module in sys.modules and self._survey.owners.of_module(module) is Owner.USER
+        if is_users and self._owner(caller) is Owner.LIBRARY:
+            self._report(caller, f"imports {module}, which the hash may not cover")
 
     def _was_generated(self, frame: FrameType) -> bool:
         """Did `dataclasses` or a library write this code? It follows from its class."""
@@ -235,25 +258,25 @@ class Observer:
         holder = getattr(function, "__self__", None)
         cls = holder if isinstance(holder, type) else type(holder)
         module = getattr(function, "__module__", None)
+        if function.__name__ == "__subclasses__":
+            self._blame(frame, outside.DYNAMIC)
         if module == "builtins" or (module is None and cls.__module__ == "builtins"):
             return
         scope = module or cls.__name__
         problem = _OUTSIDE_CALLS.get(f"{scope}.{function.__name__}", _OUTSIDE_CALLS.get(scope))
-        package = package_of(module or cls.__module__)
+        package = package_of(home := module or cls.__module__)
         if holder is getattr(sys.modules.get("random"), "_inst", self):
             problem = outside.CHANCE
         if problem:
             if function is not os.urandom or not self._is_idle_draw(frame):
                 self._blame(frame, f"{problem} ({function.__name__})")
         elif package in ("numpy", "scipy"):
-            if package not in self.libraries.versioned and self._caller(frame):
-                self.libraries.versioned.add(package)
-        elif module and self._survey.owners.of_module(module) is Owner.LIBRARY:
-            is_pure = outside.is_pure_extension(f"{module}.{function.__name__}")
-            if self._owner(frame) is Owner.USER and not is_pure:
-                self._blame(frame, f"calls compiled code, whose reads cannot be seen ({module})")
-            elif self._caller(frame):
-                self.libraries.extension_ran(module)
+            if package not in self.libraries.modules and self._caller(frame):
+                self.libraries.modules.add(package)
+        elif self._survey.owners.of_module(home) is Owner.LIBRARY and self._caller(frame):
+            self.libraries.modules.add(home)
+            if module and not outside.is_pure_extension(name := f"{module}.{function.__name__}"):
+                self.reasons.append(Suspicion(_place(frame), f"{name} {outside.COMPILED}", package))
 
     def _is_idle_draw(self, frame: FrameType) -> bool:
         # Equinox marks its frames with a random token, which only ever equals itself.
@@ -268,13 +291,17 @@ class Observer:
         caller: FrameType | None = frame
         while caller and self._owner(caller) in _PASSED_OVER:
             caller = caller.f_back
-        if caller and self._owner(caller) in _WATCHED and not _is_muted(frame):
+        if caller and self._owner(caller) in WATCHED and not _is_muted(frame):
             return caller
         return None
 
     def _blame(self, frame: FrameType, problem: str) -> None:
-        if (caller := self._caller(frame)) and len(self.reasons) < 1000:
-            self.reasons.append(f"{_place(caller)}: {problem}")
+        if caller := self._caller(frame):
+            self._report(caller, problem)
+
+    def _report(self, frame: FrameType, problem: str) -> None:
+        package = package_of(_module(frame)) if self._owner(frame) is Owner.LIBRARY else ""
+        self.reasons.append(Suspicion(_place(frame), problem, package))
 
 
 def _module(frame: FrameType) -> str:
@@ -292,6 +319,8 @@ def _is_muted(start: FrameType) -> bool:
     while frame and not _is_audit(frame):
         module, name = _module(frame), frame.f_code.co_name
         if module in _MUTED or name == "__del__" or module.startswith(("logging.", "importlib._")):
+            return True
+        if module in outside.LOGGERS and name.lstrip("_") in _LOG_METHODS:
             return True
         if module.startswith("jax._src.") and frame.f_back and _labels_leaves(frame, frame.f_back):
             return True
