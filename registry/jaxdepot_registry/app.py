@@ -1,30 +1,37 @@
-"""The ASGI application."""
+"""Assemble the routes and the middleware into the ASGI application."""
 
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
 from jaxdepot.protocol.problems import Problem
-from jaxdepot_registry import health
-from jaxdepot_registry.access import routes as access
-from jaxdepot_registry.api import problem_description
-from jaxdepot_registry.capacity import Admission
-from jaxdepot_registry.catalog.routes import blobs, browsing, pushing, releasing, resolving
-from jaxdepot_registry.fleet import routes as fleet
-from jaxdepot_registry.middleware import RequestLog
-from jaxdepot_registry.problems import handle_errors
-from jaxdepot_registry.registry import Registry
-from jaxdepot_registry.upkeep import routes as upkeep
+from jaxdepot_registry.http.capacity import Admission
+from jaxdepot_registry.http.problems import handle_errors
+from jaxdepot_registry.http.request_log import RequestLog
+from jaxdepot_registry.resources import Resources
+from jaxdepot_registry.rest import (
+    access,
+    blobs,
+    browsing,
+    fleet,
+    health,
+    maintenance,
+    pushing,
+    releasing,
+    resolving,
+)
+from jaxdepot_registry.rest.openapi import problem_description
 from jaxdepot_registry.web import routes as web
 
 # Routes are tried in order, so those that robots call come first.
-_FEATURES = (resolving, blobs, fleet, pushing, browsing, releasing, access, upkeep, health, web)
+_ROUTES = (resolving, blobs, fleet, pushing, browsing, releasing, access, maintenance, health, web)
 
 _REFUSED = Problem(404, "unknown_program", "Not Found", "there is no program 'ilqr'")
 _FAILED = Problem(503, "storage_unavailable", "Service Unavailable", "the storage is unavailable")
 
 
-def create_app(registry: Registry) -> FastAPI:
+def create_app(resources: Resources) -> FastAPI:
+    """Return the application that serves the REST API and the web pages from `resources`."""
     app = FastAPI(
         title="jaxdepot",
         summary="A registry of compiled JAX programs.",
@@ -36,9 +43,9 @@ def create_app(registry: Registry) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": problem_description(_REFUSED), "5XX": problem_description(_FAILED)},
     )
-    app.state.registry = registry
-    for feature in _FEATURES:
-        app.include_router(feature.router)
+    app.state.resources = resources
+    for module in _ROUTES:
+        app.include_router(module.router)
     handle_errors(app)
     app.add_middleware(Admission)
     app.add_middleware(RequestLog)

@@ -10,7 +10,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from jaxdepot.protocol.signing import public_key
-from jaxdepot_registry.database import STATEMENT_SECONDS
+from jaxdepot_registry.database.engine import STATEMENT_SECONDS
 from jaxdepot_registry.errors import StartupError
 
 _DRIVERS = {
@@ -21,7 +21,9 @@ _DRIVERS = {
 }
 
 
-class Settings(BaseSettings):
+class ServerSettings(BaseSettings):
+    """The registry's checked settings."""
+
     model_config = SettingsConfigDict(env_prefix="JAXDEPOT_", env_ignore_empty=True, frozen=True)
 
     database_url: Annotated[str | None, Field(repr=False)] = None
@@ -36,8 +38,8 @@ class Settings(BaseSettings):
     statement_seconds: Annotated[float, Field(ge=0.1, le=86400)] = STATEMENT_SECONDS
 
     @classmethod
-    def from_environment(cls) -> "Settings":
-        """Raises `StartupError`, naming each bad setting but never its value."""
+    def from_environment(cls) -> "ServerSettings":
+        """Read the settings. Raises `StartupError`, naming each bad one but never its value."""
         try:
             return cls()
         except ValidationError as error:
@@ -49,6 +51,7 @@ class Settings(BaseSettings):
             raise StartupError("; ".join(faults)) from None
 
     def trusts(self, key: str) -> bool:
+        """Return whether this public key may sign pushes. With no keys set, any may."""
         return not self.trusted_keys or key in self.trusted_keys.split(",")
 
     @field_validator("*", mode="before")
@@ -102,3 +105,6 @@ class Settings(BaseSettings):
     @classmethod
     def _trusted_keys(cls, value: str) -> str:
         return ",".join(map(public_key, value.replace(",", " ").split()))
+
+
+Settings = ServerSettings  # its name in 0.1

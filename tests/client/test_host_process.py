@@ -13,7 +13,7 @@ import pytest
 import jaxdepot
 from jaxdepot.boot import backends, ladder
 from jaxdepot.identity import machine
-from tests.support.networks import Relay, crawling, for_blobs, silent
+from tests.support.networks import Relay, crawling, for_blobs, silent, unused_url
 from tests.support.world import eventually
 
 
@@ -172,3 +172,10 @@ def test_cpu_program_hits_on_a_gpu_robot(world, on_a_gpu_robot, placed_by):
     on_cpu, on_gpu = world.client().load_all([program, unplaced])
     assert on_cpu.report.source == "registry"
     assert "built for cpu, here cuda" in on_gpu.report.reason
+
+
+def test_cpu_artifact_loads_by_name_on_a_gpu_robot_also_offline(world, program, on_a_gpu_robot):
+    world.push(program)
+    for source, settings in ("registry", {}), ("cache", {"url": unused_url()}):
+        triple = world.client(**settings).load(f"{world.name}@latest", allow_compile=False)
+        assert (triple.report.source, triple(*program.args).tolist()) == (source, [0, 3, 6])

@@ -14,7 +14,7 @@ import jaxdepot
 from jaxdepot import settings
 from jaxdepot.cli.main import main
 from jaxdepot_registry.app import create_app
-from jaxdepot_registry.settings import Settings as ServerSettings
+from jaxdepot_registry.settings import ServerSettings
 
 RELEASED = Path(__file__).with_name("released")
 _REQUIRES = " requires "

@@ -49,7 +49,7 @@ def test_a_private_ca_serves_push_load_and_the_reporter_after_a_boot(world, tls)
     robot = world.client(**tls, reports="true")
     assert robot.load(tiny.program(world.name)).report.source == "cache"
     settings = Settings.load(**world.settings)
-    eventually(lambda: Cache(settings).hearsay.flags(artifact) == Flags(artifact, yanked=True))
+    eventually(lambda: Cache(settings).metadata.flags(artifact) == Flags(artifact, yanked=True))
 
 
 def test_a_certificate_that_is_not_vouched_for_gets_no_request(world, nginx, tmp_path):

@@ -7,8 +7,7 @@ from jaxdepot.protocol.access import AuditEntry
 from jaxdepot.protocol.browsing import Page
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.access.tables import audit_log
-from jaxdepot_registry.database import Database, now
-from jaxdepot_registry.paging import Paging
+from jaxdepot_registry.database import Database, Paging, now
 
 
 def record(
@@ -21,7 +20,10 @@ def record(
     before: object = None,
     after: object = None,
 ) -> None:
-    """Call this in the change's own transaction, so that neither exists without the other."""
+    """Add an entry to the audit log.
+
+    Call this in the change's own transaction, so that neither exists without the other.
+    """
     entry = {
         "at": now(),
         "actor": caller.name,
@@ -42,11 +44,12 @@ def list_entries(
     program: str | None = None,
     action: str | None = None,
 ) -> Page[AuditEntry]:
-    query = sa.select(audit_log).where(caller.touches(audit_log.c.program))
+    """Return a page of the audit log, newest first."""
+    query = sa.select(audit_log).where(caller.access_filter(audit_log.c.program))
     if program:
         query = query.where(audit_log.c.program == program)
     if action:
         query = query.where(audit_log.c.action == action)
     with database.read() as connection:
-        rows, cursor = paging.fetch(connection, query, audit_log.c.id)
-    return Page(tuple(AuditEntry(**row._asdict()) for row in rows), cursor)
+        rows, cursor = paging.fetch(connection, query, audit_log.c.id, AuditEntry)
+    return Page(tuple(rows), cursor)

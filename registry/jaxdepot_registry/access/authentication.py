@@ -1,4 +1,4 @@
-"""From a secret to its caller."""
+"""Turn a token's secret into its caller."""
 
 import hmac
 import time
@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from jaxdepot.protocol.documents import sha256
 from jaxdepot_registry.access.callers import Caller
-from jaxdepot_registry.access.tables import tokens
-from jaxdepot_registry.database import Database, now
+from jaxdepot_registry.access.tables import TokenRow, tokens
+from jaxdepot_registry.database import Database, fetch_one, now
 from jaxdepot_registry.errors import RefusedError
 
 # How long another replica may go on honouring a revoked token. In exchange, a fleet that shares a
@@ -17,20 +17,22 @@ _REMEMBER_SECONDS = 1.0
 _REMEMBERED_TOKENS = 10_000
 
 _CONFIGURED_ADMIN = Caller("admin", "admin")
-_BY_HASH = sa.select(tokens).where(tokens.c.secret_hash == sa.bindparam("hash"))
 
 
 def secret_hash(secret: str) -> str:
+    """Return the form in which a secret is stored."""
     return sha256(secret.encode(errors="replace"))
 
 
 class Authenticator:
+    """Looks tokens up, and remembers each for a second."""
+
     def __init__(self, database: Database, admin_token: str | None) -> None:
         self._database = database
         self._admin_hash = secret_hash(admin_token) if admin_token else ""
         self._recent: dict[str, tuple[Caller, float]] = {}
 
-    def recall(self, secret: str) -> Caller | None:
+    def cached_caller(self, secret: str) -> Caller | None:
         """Return the caller if that takes no look-up. This never blocks."""
         hashed = secret_hash(secret)
         if hmac.compare_digest(hashed, self._admin_hash):
@@ -39,12 +41,14 @@ class Authenticator:
         return caller if time.monotonic() < until else None
 
     def authenticate(self, secret: str) -> Caller:
-        """Raises `RefusedError` for a token that is unknown, revoked or expired."""
-        if caller := self.recall(secret):
+        """Return a secret's caller. Raises `RefusedError` if it is unknown, revoked or expired."""
+        if caller := self.cached_caller(secret):
             return caller
-        recent = self._recent  # taken first, so that a look-up begun before `forget` is forgotten
+        # Taken first, so that a look-up that began before `clear_cache` is not kept.
+        recent = self._recent
+        query = sa.select(tokens).where(tokens.c.secret_hash == secret_hash(secret))
         with self._database.read() as connection:
-            row = connection.execute(_BY_HASH, {"hash": secret_hash(secret)}).first()
+            row = fetch_one(connection, query, TokenRow)
         fix = "ask an admin for a new one (`jaxdepot token create`)"
         if row is None:
             detail = f"this registry does not know the token: check JAXDEPOT_TOKEN, or {fix}"
@@ -60,6 +64,6 @@ class Authenticator:
         recent[row.secret_hash] = caller, time.monotonic() + min(left, _REMEMBER_SECONDS)
         return caller
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Make a revocation count on this replica at once."""
         self._recent = {}

@@ -2,20 +2,17 @@
 
 import secrets
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
 from jaxdepot.protocol.access import IssuedToken, Token, TokenRequest, name_pattern
 from jaxdepot.protocol.browsing import Page
 from jaxdepot_registry.access import audit
-from jaxdepot_registry.access.authentication import secret_hash
+from jaxdepot_registry.access.authentication import Authenticator, secret_hash
 from jaxdepot_registry.access.callers import REGISTRY, Caller
-from jaxdepot_registry.access.tables import tokens
-from jaxdepot_registry.database import Database, now
+from jaxdepot_registry.access.tables import TokenRow, tokens
+from jaxdepot_registry.database import Database, Paging, fetch_all, fetch_one, now
 from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.paging import Paging
-from jaxdepot_registry.registry import Registry
 
 _PREFIX = "jdp_"  # lets secret scanners, and our own log, recognise a token
 # An admin who is limited to some names could otherwise make a token that is not.
@@ -23,6 +20,7 @@ _PURPOSE = "managing tokens"
 
 
 def create_token(database: Database, caller: Caller, request: TokenRequest) -> IssuedToken:
+    """Make a token, and return it with its secret."""
     caller.require_all_programs(_PURPOSE)
     with database.write() as connection:
         return _issue(connection, caller, request)
@@ -43,17 +41,21 @@ def create_first_admin(database: Database) -> str | None:
 
 
 def list_tokens(database: Database, caller: Caller, paging: Paging) -> Page[Token]:
+    """Return a page of tokens, newest first."""
     caller.require_all_programs(_PURPOSE)
     with database.read() as connection:
-        rows, cursor = paging.fetch(connection, sa.select(tokens), tokens.c.id)
+        rows, cursor = paging.fetch(connection, sa.select(tokens), tokens.c.id, TokenRow)
     return Page(tuple(map(_token, rows)), cursor)
 
 
-def revoke_token(registry: Registry, caller: Caller, token_id: int) -> Token:
+def revoke_token(
+    database: Database, authenticator: Authenticator, caller: Caller, token_id: int
+) -> Token:
+    """Revoke a token, and return it. Doing so again changes nothing."""
     caller.require_all_programs(_PURPOSE)
     this = tokens.c.id == token_id
-    with registry.database.write() as connection:
-        row = connection.execute(sa.select(tokens).where(this).with_for_update()).first()
+    with database.write() as connection:
+        row = fetch_one(connection, sa.select(tokens).where(this).with_for_update(), TokenRow)
         if row is None:
             raise RefusedError(
                 404, "unknown_token", f"there is no token {token_id}: see `jaxdepot token list`"
@@ -61,7 +63,7 @@ def revoke_token(registry: Registry, caller: Caller, token_id: int) -> Token:
         token = _token(row)
         if token.revoked_at is None:
             revoke = tokens.update().where(this).values(revoked_at=now()).returning(tokens)
-            token = _token(connection.execute(revoke).one())
+            token = _token(*fetch_all(connection, revoke, TokenRow))
             audit.record(
                 connection,
                 caller,
@@ -71,7 +73,7 @@ def revoke_token(registry: Registry, caller: Caller, token_id: int) -> Token:
                 before=_token(row),
                 after=token,
             )
-    registry.authenticator.forget()
+    authenticator.clear_cache()
     return token
 
 
@@ -85,12 +87,12 @@ def _issue(connection: sa.Connection, caller: Caller, request: TokenRequest) -> 
         created_at=now(),
         expires_at=now() + timedelta(seconds=request.expires_in) if request.expires_in else None,
     )
-    token = _token(connection.execute(insert.returning(tokens)).one())
+    token = _token(*fetch_all(connection, insert.returning(tokens), TokenRow))
     audit.record(connection, caller, "token.create", None, token.name, after=token)
     return IssuedToken(token, secret)
 
 
-def _token(row: Any) -> Token:
+def _token(row: TokenRow) -> Token:
     patterns = tuple(row.patterns.split())
     return Token(
         row.id, row.name, row.role, patterns, row.created_at, row.expires_at, row.revoked_at

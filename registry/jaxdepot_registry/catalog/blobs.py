@@ -1,29 +1,29 @@
 """What the database knows of stored bytes: which are there, which are whole, and whose they are."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import sqlalchemy as sa
 
 from jaxdepot_registry.access import audit
 from jaxdepot_registry.access.callers import REGISTRY, Caller
+from jaxdepot_registry.catalog.rows import BlobRow
 from jaxdepot_registry.catalog.tables import artifact_blobs, artifacts, blobs
-from jaxdepot_registry.database import Database, now, upsert
+from jaxdepot_registry.database import Database, fetch_all, fetch_one, now, upsert
 from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.registry import Registry
+from jaxdepot_registry.resources import Resources
 from jaxdepot_registry.storage.store import blob_key
 
 IN_USE = sa.exists().where(artifact_blobs.c.digest == blobs.c.digest)
 
 
 def readable_by(caller: Caller) -> sa.ColumnElement[bool]:
-    """A token that is limited to some names reads only the blobs of their artifacts."""
+    """Return the condition that a blob is in an artifact that the caller may access."""
     if not caller.patterns:
         return sa.true()
     return (
         sa.select(artifact_blobs.c.digest)
         .join(artifacts)
-        .where(artifact_blobs.c.digest == blobs.c.digest, caller.touches(artifacts.c.program))
+        .where(artifact_blobs.c.digest == blobs.c.digest, caller.access_filter(artifacts.c.program))
         .exists()
     )
 
@@ -32,34 +32,34 @@ def blob_size(database: Database, caller: Caller, digest: str) -> int:
     """Return the size of a blob that this caller may read."""
     query = sa.select(blobs).where(blobs.c.digest == digest, readable_by(caller))
     with database.read() as connection:
-        row = connection.execute(query).first()
+        row = fetch_one(connection, query, BlobRow)
     if row is None:
         raise RefusedError(404, "unknown_blob", f"no program of this token has a blob {digest}")
     if row.damaged:
         raise _damaged(digest)
-    return int(row.size)
+    return row.size
 
 
-def read_blob(registry: Registry, digest: str, span: range) -> Iterator[bytes]:
+def read_blob(resources: Resources, digest: str, span: range) -> Iterator[bytes]:
     """Open a span of a known blob. One that has gone is marked, so that it is offered no more."""
-    chunks = registry.store.read(blob_key(digest), span)
+    chunks = resources.store.read(blob_key(digest), span)
     if chunks is None:
-        find_lost(registry, [digest])
+        mark_lost(resources, [digest])
         raise _damaged(digest)
     return chunks
 
 
-def find_lost(registry: Registry, digests: Collection[str]) -> None:
+def mark_lost(resources: Resources, digests: Collection[str]) -> None:
     """Ask the store for these blobs, and mark each that is missing or has another size."""
     query = sa.select(blobs).where(blobs.c.digest.in_(digests), ~blobs.c.damaged)
-    with registry.database.read() as connection:
-        rows = connection.execute(query).all()
+    with resources.database.read() as connection:
+        rows = fetch_all(connection, query, BlobRow)
     for row in rows:
-        if registry.store.size(blob_key(row.digest)) != row.size:
-            record_finding(registry.database, REGISTRY, row, damaged=True)
+        if resources.store.size(blob_key(row.digest)) != row.size:
+            record_check(resources.database, REGISTRY, row, damaged=True)
 
 
-def record_finding(database: Database, caller: Caller, blob: Any, damaged: bool) -> bool:
+def record_check(database: Database, caller: Caller, blob: BlobRow, damaged: bool) -> bool:
     """Record what a look at the store found, given the blob's row from before that look.
 
     Returns False, and records nothing, if the blob has been written or collected since.
@@ -75,7 +75,7 @@ def record_finding(database: Database, caller: Caller, blob: Any, damaged: bool)
 
 
 def record_stored(connection: sa.Connection, caller: Caller, digest: str, size: int) -> None:
-    """Note that verified bytes are in the store, which mends a damaged blob."""
+    """Note that verified bytes are in the store, which repairs a damaged blob."""
     insert = upsert(connection, blobs).values(
         digest=digest, size=size, damaged=False, stored_at=now()
     )

@@ -1,4 +1,4 @@
-"""What operators read. Every list is paged by key, and shows only what the token may touch."""
+"""What operators read. Every list is paged by key, and shows only what the token may access."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,23 +16,32 @@ from jaxdepot_registry.catalog.channels import (
     require_channel,
     rollout_from,
 )
-from jaxdepot_registry.catalog.offers import signatures_from
+from jaxdepot_registry.catalog.offers import parse_signatures
 from jaxdepot_registry.catalog.programs import (
     ARTIFACTS,
     require_artifact,
     require_program,
     require_version,
 )
+from jaxdepot_registry.catalog.rows import (
+    ArtifactRow,
+    ChannelMoveRow,
+    ChannelRow,
+    ProgramRow,
+    VersionRow,
+)
 from jaxdepot_registry.catalog.tables import artifacts, channel_moves, channels, programs, versions
-from jaxdepot_registry.database import Database
-from jaxdepot_registry.paging import Paging
+from jaxdepot_registry.database import Database, Paging
 
 _BROAD_FILTERS = ("signature", "program", "jaxlib", "backend")  # the narrowest first
 
 
 @dataclass(frozen=True)
 class ArtifactFilter:
-    """Each field is a column that must be equal, unless it is None."""
+    """Which artifacts to list.
+
+    Each field is a column that must be equal, unless it is None.
+    """
 
     program: str | None = None
     version: int | None = None
@@ -46,16 +55,18 @@ class ArtifactFilter:
 def list_programs(
     database: Database, caller: Caller, paging: Paging, search: str = ""
 ) -> Page[ProgramSummary]:
-    query = sa.select(programs).where(caller.touches(programs.c.name))
+    """Return a page of the programs whose names contain `search`."""
+    query = sa.select(programs).where(caller.access_filter(programs.c.name))
     if text := search.strip().lower():
         query = query.where(programs.c.name.contains(text, autoescape=True))
     with database.read() as connection:
-        rows, cursor = paging.fetch(connection, query, programs.c.name)
+        rows, cursor = paging.fetch(connection, query, programs.c.name, ProgramRow)
         return Page(_programs(connection, rows), cursor)
 
 
 def get_program(database: Database, caller: Caller, program: str) -> ProgramSummary:
-    caller.require_program(program)
+    """Return a program with its channels."""
+    caller.require_access(program)
     with database.read() as connection:
         return _programs(connection, [require_program(connection, program)])[0]
 
@@ -63,32 +74,36 @@ def get_program(database: Database, caller: Caller, program: str) -> ProgramSumm
 def list_versions(
     database: Database, caller: Caller, program: str, paging: Paging, release: str | None = None
 ) -> Page[Version]:
-    caller.require_program(program)
+    """Return a page of a program's versions, newest first."""
+    caller.require_access(program)
     query = sa.select(versions).where(versions.c.program == program)
     if release is not None:
         query = query.where(versions.c.release == release)
     with database.read() as connection:
         require_program(connection, program)
-        rows, cursor = paging.fetch(connection, query, versions.c.number)
+        rows, cursor = paging.fetch(connection, query, versions.c.number, VersionRow)
         return Page(_versions(connection, program, rows), cursor)
 
 
 def get_version(database: Database, caller: Caller, program: str, number: int) -> Version:
-    caller.require_program(program)
+    """Return one version, if the caller may access its program."""
+    caller.require_access(program)
     with database.read() as connection:
         return describe_version(connection, program, number)
 
 
 def describe_version(connection: sa.Connection, program: str, number: int) -> Version:
+    """Return one version, as a transaction under way sees it."""
     return _versions(connection, program, [require_version(connection, program, number)])[0]
 
 
 def list_artifacts(
     database: Database, caller: Caller, paging: Paging, wanted: ArtifactFilter
 ) -> Page[Artifact]:
-    query = _filtered(ARTIFACTS.where(caller.touches(artifacts.c.program)), wanted)
+    """Return a page of the matching artifacts, newest first."""
+    query = _filtered(ARTIFACTS.where(caller.access_filter(artifacts.c.program)), wanted)
     with database.read() as connection:
-        rows, cursor = paging.fetch(connection, query, artifacts.c.serial)
+        rows, cursor = paging.fetch(connection, query, artifacts.c.serial, ArtifactRow)
     return Page(tuple(map(artifact_from, rows)), cursor)
 
 
@@ -104,25 +119,30 @@ def _filtered(query: sa.Select[Any], wanted: ArtifactFilter) -> sa.Select[Any]:
 
 
 def get_artifact(database: Database, caller: Caller, artifact: str) -> ArtifactDetail:
+    """Return an artifact with its manifest and signatures."""
     with database.read() as connection:
         row = require_artifact(connection, caller, artifact)
     summary = vars(artifact_from(row))
-    return ArtifactDetail(**summary, manifest=row.manifest, signatures=signatures_from(row))
+    return ArtifactDetail(
+        **summary, manifest=row.manifest, signatures=parse_signatures(row.signatures)
+    )
 
 
 def list_channels(
     database: Database, caller: Caller, program: str, paging: Paging
 ) -> Page[Channel]:
-    caller.require_program(program)
+    """Return a page of a program's channels, by name."""
+    caller.require_access(program)
     query = sa.select(channels).where(channels.c.program == program)
     with database.read() as connection:
         require_program(connection, program)
-        rows, cursor = paging.fetch(connection, query, channels.c.name)
+        rows, cursor = paging.fetch(connection, query, channels.c.name, ChannelRow)
     return Page(tuple(map(channel_from, rows)), cursor)
 
 
 def get_channel(database: Database, caller: Caller, program: str, channel: str) -> Channel:
-    caller.require_program(program)
+    """Return one channel."""
+    caller.require_access(program)
     with database.read() as connection:
         return require_channel(connection, program, channel)
 
@@ -130,13 +150,14 @@ def get_channel(database: Database, caller: Caller, program: str, channel: str) 
 def list_moves(
     database: Database, caller: Caller, program: str, channel: str, paging: Paging
 ) -> Page[ChannelMove]:
-    caller.require_program(program)
+    """Return a page of a channel's history, newest first."""
+    caller.require_access(program)
     query = sa.select(channel_moves).where(
         channel_moves.c.program == program, channel_moves.c.channel == channel
     )
     with database.read() as connection:
         require_channel(connection, program, channel)
-        rows, cursor = paging.fetch(connection, query, channel_moves.c.revision)
+        rows, cursor = paging.fetch(connection, query, channel_moves.c.revision, ChannelMoveRow)
     moves = (
         ChannelMove(r.revision, r.action, r.version, rollout_from(r), r.undone, r.actor, r.at)
         for r in rows
@@ -144,7 +165,8 @@ def list_moves(
     return Page(tuple(moves), cursor)
 
 
-def artifact_from(row: Any) -> Artifact:
+def artifact_from(row: ArtifactRow) -> Artifact:
+    """Return an artifact's row in its wire form."""
     manifest = parse_manifest(row.manifest)
     return Artifact(
         id=row.id,
@@ -164,13 +186,13 @@ def artifact_from(row: Any) -> Artifact:
         damaged=row.damaged,
         yanked=row.yanked,
         provenance=manifest.provenance,
-        signed_by=tuple(signature.key for signature in signatures_from(row)),
+        signed_by=tuple(signature.key for signature in parse_signatures(row.signatures)),
         pushed_by=row.pushed_by,
         created_at=row.created_at,
     )
 
 
-def _programs(connection: sa.Connection, rows: Sequence[Any]) -> tuple[ProgramSummary, ...]:
+def _programs(connection: sa.Connection, rows: Sequence[ProgramRow]) -> tuple[ProgramSummary, ...]:
     theirs: dict[str, list[Channel]] = {row.name: [] for row in rows}
     for channel in channels_of(connection, list(theirs)):
         theirs[channel.program].append(channel)
@@ -180,7 +202,9 @@ def _programs(connection: sa.Connection, rows: Sequence[Any]) -> tuple[ProgramSu
     )
 
 
-def _versions(connection: sa.Connection, program: str, rows: Sequence[Any]) -> tuple[Version, ...]:
+def _versions(
+    connection: sa.Connection, program: str, rows: Sequence[VersionRow]
+) -> tuple[Version, ...]:
     counting = (
         sa.select(artifacts.c.version, sa.func.count())
         .where(artifacts.c.program == program, artifacts.c.version.in_([r.number for r in rows]))

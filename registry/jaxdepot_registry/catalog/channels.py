@@ -10,8 +10,9 @@ from jaxdepot.protocol.releasing import Channel, Rollout
 from jaxdepot_registry.access import audit
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.programs import require_program
+from jaxdepot_registry.catalog.rows import ChannelMoveRow, ChannelRow
 from jaxdepot_registry.catalog.tables import channel_moves, channels, versions
-from jaxdepot_registry.database import now, upsert
+from jaxdepot_registry.database import fetch_all, fetch_one, now, upsert
 from jaxdepot_registry.errors import RefusedError
 
 
@@ -27,17 +28,20 @@ def rollout_rank(program: str, robot_id: str | None) -> int:
 
 
 def channels_of(connection: sa.Connection, programs: Collection[str]) -> list[Channel]:
+    """Return all channels of these programs, by name."""
     query = sa.select(channels).where(channels.c.program.in_(programs)).order_by(channels.c.name)
-    return [channel_from(row) for row in connection.execute(query)]
+    return [channel_from(row) for row in fetch_all(connection, query, ChannelRow)]
 
 
 def find_channel(connection: sa.Connection, program: str, name: str) -> Channel | None:
+    """Return a channel, or None."""
     query = sa.select(channels).where(channels.c.program == program, channels.c.name == name)
-    row = connection.execute(query).first()
+    row = fetch_one(connection, query, ChannelRow)
     return channel_from(row) if row else None
 
 
 def require_channel(connection: sa.Connection, program: str, name: str) -> Channel:
+    """Return a channel. Raises `RefusedError`, which names those that exist."""
     if channel := find_channel(connection, program, name):
         return channel
     require_program(connection, program)
@@ -100,13 +104,13 @@ def move(
 
 def last_good_move(
     connection: sa.Connection, program: str, name: str, other_than: int | None = None
-) -> Any:
+) -> ChannelMoveRow | None:
     """Return the newest move that no rollback undid, to a version that is not yanked, or None."""
     moves = channel_moves.c
     query = _good_moves(program, name)
     if other_than is not None:
         query = query.where(moves.version != other_than)
-    return connection.execute(query.order_by(moves.revision.desc()).limit(1)).first()
+    return fetch_one(connection, query.order_by(moves.revision.desc()).limit(1), ChannelMoveRow)
 
 
 def versions_in_reach(connection: sa.Connection, program: str, rollbacks: int) -> set[int]:
@@ -130,7 +134,7 @@ def _good_moves(program: str, name: str) -> sa.Select[Any]:
     moves = channel_moves.c
     its_version = (versions.c.program == moves.program) & (versions.c.number == moves.version)
     return (
-        sa.select(moves.revision, moves.version)
+        sa.select(channel_moves)
         .join_from(channel_moves, versions, its_version)
         .where(moves.program == program, moves.channel == name, ~moves.undone, ~versions.c.yanked)
     )
@@ -143,7 +147,8 @@ def refresh_serving(connection: sa.Connection, program: str, name: str) -> None:
     connection.execute(this.values(serving=good.version if good else None))
 
 
-def channel_from(row: Any) -> Channel:
+def channel_from(row: ChannelRow) -> Channel:
+    """Return a channel's row in its wire form."""
     return Channel(
         row.program,
         row.name,
@@ -155,5 +160,8 @@ def channel_from(row: Any) -> Channel:
     )
 
 
-def rollout_from(row: Any) -> Rollout | None:
-    return Rollout(row.rollout_version, row.rollout_percent) if row.rollout_version else None
+def rollout_from(row: ChannelRow | ChannelMoveRow) -> Rollout | None:
+    """Return the rollout that a row holds, or None."""
+    if row.rollout_version is None or row.rollout_percent is None:
+        return None
+    return Rollout(row.rollout_version, row.rollout_percent)

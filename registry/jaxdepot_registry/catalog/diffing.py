@@ -1,7 +1,6 @@
 """What changed between two versions, from the outlines that their pushes stored."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.browsing import Comparison, VersionDiff
@@ -12,14 +11,16 @@ from jaxdepot.protocol.outline import Outline, compare_manifests, compare_outlin
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.browsing import artifact_from
 from jaxdepot_registry.catalog.programs import ARTIFACTS, require_version
+from jaxdepot_registry.catalog.rows import ArtifactRow
 from jaxdepot_registry.catalog.tables import artifacts
-from jaxdepot_registry.registry import Registry
-from jaxdepot_registry.storage.store import Store, blob_key
+from jaxdepot_registry.database import fetch_all
+from jaxdepot_registry.resources import Resources
+from jaxdepot_registry.storage.store import BlobStore, blob_key
 
 _READ_BYTES = 4 * limits.OUTLINE_BYTES  # of outlines, in one diff
 
 # From the closest kind of match to the loosest.
-_LIKENESSES: tuple[Callable[[Any], Hashable], ...] = (
+_PAIRING_KEYS: tuple[Callable[[ArtifactRow], Hashable], ...] = (
     lambda row: (row.signature, row.target_id),
     lambda row: row.signature,
     lambda row: row.target_id,
@@ -28,17 +29,18 @@ _LIKENESSES: tuple[Callable[[Any], Hashable], ...] = (
 
 
 def diff_versions(
-    registry: Registry, caller: Caller, program: str, before: int, after: int
+    resources: Resources, caller: Caller, program: str, before: int, after: int
 ) -> VersionDiff:
-    caller.require_program(program)
+    """Pair the artifacts of two versions, and compare each pair."""
+    caller.require_access(program)
     sides = []
-    with registry.database.read() as connection:
+    with resources.database.read() as connection:
         for number in (before, after):
             require_version(connection, program, number)
             query = ARTIFACTS.where(artifacts.c.program == program, artifacts.c.version == number)
-            sides.append(connection.execute(query.order_by(artifacts.c.serial)).all())
+            sides.append(fetch_all(connection, query.order_by(artifacts.c.serial), ArtifactRow))
     pairs, removed, added = _pair(*sides)
-    outlines = _Outlines(registry.store)
+    outlines = _Outlines(resources.store)
     return VersionDiff(
         program,
         before,
@@ -50,18 +52,18 @@ def diff_versions(
 
 
 def _pair(
-    before: Sequence[Any], after: Sequence[Any]
-) -> tuple[list[tuple[Any, Any]], list[Any], list[Any]]:
+    before: Sequence[ArtifactRow], after: Sequence[ArtifactRow]
+) -> tuple[list[tuple[ArtifactRow, ArtifactRow]], list[ArtifactRow], list[ArtifactRow]]:
     """Return the pairs, and what is left over on each side."""
     pairs = []
     old, new = list(before), list(after)
-    for likeness in _LIKENESSES:
-        waiting: dict[Hashable, list[Any]] = {}
+    for pairing_key in _PAIRING_KEYS:
+        waiting: dict[Hashable, list[ArtifactRow]] = {}
         for row in new:
-            waiting.setdefault(likeness(row), []).append(row)
+            waiting.setdefault(pairing_key(row), []).append(row)
         unmatched = []
         for row in old:
-            if alike := waiting.get(likeness(row)):
+            if alike := waiting.get(pairing_key(row)):
                 pairs.append((row, alike.pop(0)))
             else:
                 unmatched.append(row)
@@ -72,7 +74,7 @@ def _pair(
 class _Outlines:
     """Reads each outline once, and no more bytes in all than one request should."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: BlobStore) -> None:
         self._store = store
         self._left = _READ_BYTES
         self._read: dict[str, Outline] = {}
@@ -92,7 +94,7 @@ class _Outlines:
         return self._read[blob.digest]
 
 
-def _compare(outlines: _Outlines, before: Any, after: Any) -> Comparison:
+def _compare(outlines: _Outlines, before: ArtifactRow, after: ArtifactRow) -> Comparison:
     old, new = parse_manifest(before.manifest), parse_manifest(after.manifest)
     try:
         inner, note = compare_outlines(outlines.get(old.outline), outlines.get(new.outline)), None

@@ -1,12 +1,11 @@
 """Find programs, versions and artifacts, or say clearly which one is unknown."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from jaxdepot_registry.access.callers import Caller
+from jaxdepot_registry.catalog.rows import ArtifactRow, ProgramRow, VersionRow
 from jaxdepot_registry.catalog.tables import artifacts, programs, versioned_artifacts, versions
-from jaxdepot_registry.database import now, upsert
+from jaxdepot_registry.database import fetch_one, now, upsert
 from jaxdepot_registry.errors import RefusedError
 
 ARTIFACTS = sa.select(artifacts, versions.c.release, versions.c.yanked).select_from(
@@ -14,10 +13,10 @@ ARTIFACTS = sa.select(artifacts, versions.c.release, versions.c.yanked).select_f
 )
 
 
-def require_program(connection: sa.Connection, name: str, *, lock: bool = False) -> Any:
+def require_program(connection: sa.Connection, name: str, *, lock: bool = False) -> ProgramRow:
     """Return a program's row. With `lock`, nobody else changes the program until the commit."""
     query = sa.select(programs).where(programs.c.name == name)
-    row = connection.execute(query.with_for_update() if lock else query).first()
+    row = fetch_one(connection, query.with_for_update() if lock else query, ProgramRow)
     if row is None:
         raise RefusedError(
             404, "unknown_program", f"there is no program {name!r}: `jaxdepot ls` lists them"
@@ -35,10 +34,10 @@ def lock_for_push(connection: sa.Connection, name: str) -> None:
     )
 
 
-def require_version(connection: sa.Connection, name: str, number: int) -> Any:
-    row = connection.execute(
-        sa.select(versions).where(versions.c.program == name, versions.c.number == number)
-    ).first()
+def require_version(connection: sa.Connection, name: str, number: int) -> VersionRow:
+    """Return a version's row. Raises `RefusedError` if there is none."""
+    query = sa.select(versions).where(versions.c.program == name, versions.c.number == number)
+    row = fetch_one(connection, query, VersionRow)
     if row is None:
         last = require_program(connection, name).last_version
         raise RefusedError(
@@ -67,16 +66,16 @@ def add_version(connection: sa.Connection, name: str, release: str | None) -> in
     return number
 
 
-def note_push(connection: sa.Connection, name: str, number: int) -> None:
-    """Keep a version young for as long as CI goes on pushing it."""
+def touch_version(connection: sa.Connection, name: str, number: int) -> None:
+    """Record that a version was pushed again, which restarts its age for collection."""
     this = versions.update().where(versions.c.program == name, versions.c.number == number)
     connection.execute(this.values(pushed_at=now()))
 
 
-def require_artifact(connection: sa.Connection, caller: Caller, artifact: str) -> Any:
+def require_artifact(connection: sa.Connection, caller: Caller, artifact: str) -> ArtifactRow:
     """Return an artifact's row, with its version's `release` and `yanked`."""
-    query = ARTIFACTS.where(artifacts.c.id == artifact, caller.touches(artifacts.c.program))
-    row = connection.execute(query).first()
+    query = ARTIFACTS.where(artifacts.c.id == artifact, caller.access_filter(artifacts.c.program))
+    row = fetch_one(connection, query, ArtifactRow)
     if row is None:
         raise RefusedError(
             404, "unknown_artifact", f"no program of this token has an artifact {artifact}"

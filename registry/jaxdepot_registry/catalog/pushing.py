@@ -11,12 +11,13 @@ from jaxdepot.protocol.names import LATEST
 from jaxdepot.protocol.pushing import PushRequest, Receipt, UploadPlan
 from jaxdepot_registry.access import audit
 from jaxdepot_registry.access.callers import Caller
-from jaxdepot_registry.catalog import blobs, channels, placing, programs, signatures, uploads
+from jaxdepot_registry.catalog import blobs, channels, programs, signing, uploads, versioning
 from jaxdepot_registry.catalog.offers import offer_from
+from jaxdepot_registry.catalog.rows import ArtifactRow
 from jaxdepot_registry.catalog.tables import artifact_blobs, artifacts, former_ids
 from jaxdepot_registry.database import now
 from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.registry import Registry
+from jaxdepot_registry.resources import Resources
 from jaxdepot_registry.storage.store import staging_key
 
 
@@ -29,95 +30,101 @@ class _Push:
     manifest: Manifest
     id: str
 
-    def held(self, connection: sa.Connection) -> Any:
-        return placing.find_held(connection, self.manifest, self.request.manifest)
+    def existing(self, connection: sa.Connection) -> ArtifactRow | None:
+        return versioning.find_existing(connection, self.manifest, self.request.manifest)
 
-    def owed(self, connection: sa.Connection) -> list[Blob]:
-        return uploads.owed(connection, self.caller, self.id, self.manifest.blobs)
+    def missing_blobs(self, connection: sa.Connection) -> list[Blob]:
+        return uploads.missing_blobs(connection, self.caller, self.id, self.manifest.blobs)
 
 
-def plan_push(registry: Registry, caller: Caller, request: PushRequest) -> UploadPlan:
+def plan_push(resources: Resources, caller: Caller, request: PushRequest) -> UploadPlan:
     """Say which blobs to send, and where."""
-    push = _admit(registry, caller, request)
-    owed = _announce(registry, push)
-    return UploadPlan(tuple(registry.store.upload(staging_key(push.id, b.digest), b) for b in owed))
+    push = _check(resources, caller, request)
+    missing = _announce(resources, push)
+    return UploadPlan(
+        tuple(resources.store.upload(staging_key(push.id, b.digest), b) for b in missing)
+    )
 
 
-def commit_push(registry: Registry, caller: Caller, request: PushRequest) -> Receipt:
-    """Verify the blobs that were sent, and store the artifact unless its build is held."""
-    push = _admit(registry, caller, request)
+def commit_push(resources: Resources, caller: Caller, request: PushRequest) -> Receipt:
+    """Verify the blobs that were sent, and store the artifact unless its build is there already."""
+    push = _check(resources, caller, request)
     # No connection is held meanwhile: this may take minutes.
-    for blob in _announce(registry, push):
-        uploads.adopt(registry, caller, push.id, blob)
-    with registry.database.write() as connection:
+    for blob in _announce(resources, push):
+        uploads.store_staged(resources, caller, push.id, blob)
+    with resources.database.write() as connection:
         receipt = _commit(connection, push)
-    uploads.conclude(registry, push.id)
+    uploads.clean_up(resources, push.id)
     return receipt
 
 
-def _admit(registry: Registry, caller: Caller, request: PushRequest) -> _Push:
+def _check(resources: Resources, caller: Caller, request: PushRequest) -> _Push:
     manifest = parse_manifest(request.manifest)
-    caller.require_program(manifest.name)
-    signatures.verify(registry.settings, request.manifest, request.signatures)
+    caller.require_access(manifest.name)
+    signing.verify(resources.settings, request.manifest, request.signatures)
     return _Push(caller, request, manifest, artifact_id(request.manifest))
 
 
-def _announce(registry: Registry, push: _Push) -> list[Blob]:
-    """Keep collection away from all that a push counts on, and return the blobs that it owes."""
-    held = _held_as_stored(registry, push)
-    uploads.announce(registry.database, push.id, push.manifest, bool(held and held.damaged))
-    with registry.database.read() as connection:
-        held = push.held(connection)  # again, as it may have been collected just before
-    if held and not held.damaged:
+def _announce(resources: Resources, push: _Push) -> list[Blob]:
+    """Keep collection away from all that a push counts on, and return the blobs to send."""
+    existing = _existing_as_stored(resources, push)
+    uploads.announce(
+        resources.database, push.id, push.manifest, bool(existing and existing.damaged)
+    )
+    with resources.database.read() as connection:
+        existing = push.existing(connection)  # again, as it may have been collected just before
+    if existing and not existing.damaged:
         return []
-    blobs.find_lost(registry, [blob.digest for blob in push.manifest.blobs])
-    with registry.database.read() as connection:
-        return push.owed(connection)
+    blobs.mark_lost(resources, [blob.digest for blob in push.manifest.blobs])
+    with resources.database.read() as connection:
+        return push.missing_blobs(connection)
 
 
-def _held_as_stored(registry: Registry, push: _Push) -> Any:
+def _existing_as_stored(resources: Resources, push: _Push) -> ArtifactRow | None:
     """Return the artifact that a push repeats, after asking the store whether it is whole."""
-    with registry.database.read() as connection:
-        held = push.held(connection)
-    if held is None:
+    with resources.database.read() as connection:
+        existing = push.existing(connection)
+    if existing is None:
         return None
-    blobs.find_lost(registry, held.digests.split())
-    with registry.database.read() as connection:
-        return push.held(connection)
+    blobs.mark_lost(resources, existing.digests.split())
+    with resources.database.read() as connection:
+        return push.existing(connection)
 
 
 def _commit(connection: sa.Connection, push: _Push) -> Receipt:
     caller, manifest = push.caller, push.manifest
     programs.lock_for_push(connection, manifest.name)
-    held = push.held(connection)
-    if held and not held.damaged:
-        stored = held.id
+    existing = push.existing(connection)
+    if existing and not existing.damaged:
+        stored = existing.id
         if stored == push.id:  # signatures over another text say nothing of this one
-            signatures.attach(connection, caller, held, push.request.signatures)
+            signing.attach(connection, caller, existing, push.request.signatures)
     else:
         stored = push.id
-        _store(connection, push, held)
+        _store(connection, push, existing)
 
-    gap = placing.contradicting(connection, manifest)
-    if gap or manifest.needs_trace:
-        _mark_needs_trace(connection, push, [stored, *gap])
+    collisions = versioning.find_key_collisions(connection, manifest)
+    if collisions or manifest.needs_trace:
+        _mark_needs_trace(connection, push, [stored, *collisions])
     row = programs.require_artifact(connection, caller, stored)
-    programs.note_push(connection, manifest.name, row.version)
+    programs.touch_version(connection, manifest.name, row.version)
     if push.request.latest:
         channels.move(connection, caller, "push", manifest.name, LATEST, row.version)
-    repaired = bool(held) and (held.damaged or uploads.was_mending(connection, push.id))
-    warnings = tuple(placing.surprises(connection, manifest, row.version))
-    return Receipt(offer_from(row), not held, repaired, row.yanked, tuple(gap), warnings)
+    repaired = existing is not None and (
+        existing.damaged or uploads.was_repair(connection, push.id)
+    )
+    warnings = tuple(versioning.label_warnings(connection, manifest, row.version))
+    return Receipt(offer_from(row), not existing, repaired, row.yanked, tuple(collisions), warnings)
 
 
-def _store(connection: sa.Connection, push: _Push, damaged: Any) -> None:
+def _store(connection: sa.Connection, push: _Push, damaged: ArtifactRow | None) -> None:
     """Store a new artifact, in a free place or in that of a `damaged` one of the same build."""
     manifest = push.manifest
-    if owed := push.owed(connection):
+    if missing := push.missing_blobs(connection):
         raise RefusedError(
             409,
             "blob_missing",
-            f"{len(owed)} of the manifest's blobs are not stored, such as {owed[0].digest}: "
+            f"{len(missing)} of the manifest's blobs are not stored, such as {missing[0].digest}: "
             "send those that POST /v1/uploads asks for, then commit again",
         )
     columns = _columns(push)
@@ -128,7 +135,7 @@ def _store(connection: sa.Connection, push: _Push, damaged: Any) -> None:
         connection.execute(artifact_blobs.delete().where(artifact_blobs.c.artifact == serial))
         connection.execute(former_ids.insert().values(id=damaged.id, artifact=serial))
     else:
-        version = placing.version_to_join(connection, manifest) or programs.add_version(
+        version = versioning.version_to_join(connection, manifest) or programs.add_version(
             connection, manifest.name, manifest.release
         )
         insert = artifacts.insert().values(program=manifest.name, version=version, **columns)
@@ -162,7 +169,7 @@ def _columns(push: _Push) -> dict[str, Any]:
         "digests": " ".join(dict.fromkeys(blob.digest for blob in manifest.blobs)),
         "portable": manifest.portable is not None,
         "manifest": push.request.manifest,
-        "signatures": encode(signatures.one_per_key(push.request.signatures)).decode(),
+        "signatures": encode(signing.one_per_key(push.request.signatures)).decode(),
         "needs_trace": bool(manifest.needs_trace),
         "damaged": False,
         "pushed_by": push.caller.name,

@@ -12,9 +12,10 @@ from jaxdepot.protocol.resolving import Answer, Flags, Query, ResolveRequest, Re
 from jaxdepot.protocol.target import Target
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.channels import require_channel, rollout_rank
-from jaxdepot_registry.catalog.judging import Candidate, judge
+from jaxdepot_registry.catalog.matching import match
 from jaxdepot_registry.catalog.offers import offer_from
 from jaxdepot_registry.catalog.programs import require_program, require_version
+from jaxdepot_registry.catalog.rows import CandidateRow
 from jaxdepot_registry.catalog.tables import (
     artifacts,
     channels,
@@ -23,7 +24,7 @@ from jaxdepot_registry.catalog.tables import (
     versions,
 )
 from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.registry import Registry
+from jaxdepot_registry.resources import Resources
 
 # Unchanged code that is released at every commit piles up under one key, so searches are bounded.
 _WINDOW = limits.OFFERS + limits.REJECTIONS
@@ -33,7 +34,10 @@ _NEIGHBOURS = 3  # other builds shown when nothing has the key
 _NAME: sa.BindParameter[str] = bindparam("name")
 _CANDIDATES = (
     sa.select(
-        *((artifacts if field in artifacts.c else versions).c[field] for field in Candidate._fields)
+        *(
+            (artifacts if field in artifacts.c else versions).c[field]
+            for field in CandidateRow._fields
+        )
     )
     .select_from(versioned_artifacts)
     .where(artifacts.c.program == _NAME)
@@ -93,9 +97,10 @@ _FLAGS = sa.union_all(
 )
 
 
-def resolve(registry: Registry, caller: Caller, request: ResolveRequest) -> ResolveResponse:
+def resolve(resources: Resources, caller: Caller, request: ResolveRequest) -> ResolveResponse:
+    """Answer each query for a machine, and return the flags of the artifacts that it holds."""
     machine = request.machine
-    with registry.database.read() as connection:
+    with resources.database.read() as connection:
         found = [
             _find(connection, caller, query, machine, request.robot_id)
             for query in request.queries
@@ -109,14 +114,14 @@ def resolve(registry: Registry, caller: Caller, request: ResolveRequest) -> Reso
             answers.append(Answer(absent=candidates))
             continue
         assert machine is not None
-        offers, portable, rejected = judge(query, machine, candidates)
+        offers, portable, rejected = match(query, machine, candidates)
         named = {c.id for c in (*offers, *portable)} | {r.artifact for r in rejected}
         flags |= {c.id: Flags(c.id, c.yanked, c.needs_trace) for c in candidates if c.id in named}
         answers.append(
             Answer(
                 candidates[0].version if query.reference else None,
-                tuple(offer_from(candidate, registry.store) for candidate in offers),
-                tuple(offer_from(candidate, registry.store) for candidate in portable),
+                tuple(offer_from(candidate, resources.store) for candidate in offers),
+                tuple(offer_from(candidate, resources.store) for candidate in portable),
                 tuple(rejected),
             )
         )
@@ -125,11 +130,11 @@ def resolve(registry: Registry, caller: Caller, request: ResolveRequest) -> Reso
 
 def _find(
     connection: sa.Connection, caller: Caller, query: Query, machine: Target, robot_id: str | None
-) -> list[Candidate] | str:
+) -> list[CandidateRow] | str:
     """Return a query's candidates, newest first, or else what is absent."""
     reference = Reference.parse(query.reference) if query.reference else None
     name = reference.name if reference else program_name(query.name or "")
-    if not caller.may_touch(name):
+    if not caller.may_access(name):
         return caller.why_not(repr(name))
     try:
         if reference:
@@ -141,11 +146,11 @@ def _find(
 
 def _by_hash(
     connection: sa.Connection, name: str, query: Query, machine: Target
-) -> list[Candidate] | str:
+) -> list[CandidateRow] | str:
     values = {**vars(query), "name": name, "backend": machine.backend, "jaxlib": machine.jaxlib}
     newest, deeper = _BY_PROGRAM_HASH if query.program_hash else _BY_KEY
     found = _fetch(connection, newest, values)
-    if len(found) == _WINDOW and not judge(query, machine, found).offers:
+    if len(found) == _WINDOW and not match(query, machine, found).offers:
         found = _newest_first({*found, *_fetch(connection, deeper, values)})
     if not found and query.function_hash:
         found = _fetch(connection, _SAME_FUNCTION, values) or _fetch(connection, _SAME_NAME, values)
@@ -159,7 +164,7 @@ def _by_hash(
 
 def _by_reference(
     connection: sa.Connection, reference: Reference, robot_id: str | None
-) -> list[Candidate] | str:
+) -> list[CandidateRow] | str:
     name = reference.name
     if reference.channel:
         values = {"name": name, "channel": reference.channel, "rank": rollout_rank(name, robot_id)}
@@ -180,11 +185,11 @@ def _by_reference(
 
 def _fetch(
     connection: sa.Connection, query: sa.Select[Any], values: dict[str, Any]
-) -> list[Candidate]:
-    return list(map(Candidate._make, connection.execute(query, values).all()))
+) -> list[CandidateRow]:
+    return list(map(CandidateRow._make, connection.execute(query, values).all()))
 
 
-def _newest_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+def _newest_first(candidates: Iterable[CandidateRow]) -> list[CandidateRow]:
     return sorted(candidates, key=lambda candidate: -candidate.serial)
 
 
@@ -193,5 +198,5 @@ def _held_flags(connection: sa.Connection, caller: Caller, held: Sequence[str]) 
     return {
         artifact: Flags(artifact, yanked, needs_trace)
         for artifact, program, yanked, needs_trace in rows
-        if caller.may_touch(program)
+        if caller.may_access(program)
     }

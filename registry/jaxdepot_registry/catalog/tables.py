@@ -13,28 +13,28 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from jaxdepot_registry.database import Key, Moment, Serial, metadata, now
+from jaxdepot_registry.database import Serial, SortableText, UtcDateTime, metadata, now
 
 # Whatever changes a program's versions, artifacts or channels first locks its row here.
 programs = Table(
     "programs",
     metadata,
-    Column("name", Key, primary_key=True),
+    Column("name", SortableText, primary_key=True),
     Column("last_version", Integer, nullable=False),  # only grows: a number is never used again
-    Column("created_at", Moment, nullable=False),
-    Column("pushed_at", Moment, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("pushed_at", UtcDateTime, nullable=False),
 )
 
 versions = Table(
     "versions",
     metadata,
-    Column("program", Key, ForeignKey("programs.name"), primary_key=True),
+    Column("program", SortableText, ForeignKey("programs.name"), primary_key=True),
     Column("number", Integer, primary_key=True),
-    Column("release", Key),
+    Column("release", SortableText),
     Column("yanked", Boolean, nullable=False),
     Column("yank_reason", Text, nullable=False),
-    Column("created_at", Moment, nullable=False),
-    Column("pushed_at", Moment, nullable=False, default=now),  # by any push, repeated or not
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("pushed_at", UtcDateTime, nullable=False, default=now),  # by any push, repeated or not
     UniqueConstraint("program", "release"),
 )
 
@@ -42,17 +42,17 @@ artifacts = Table(
     "artifacts",
     metadata,
     Column("serial", Serial, primary_key=True),  # the order of pushes
-    Column("id", Key, nullable=False, unique=True),  # the SHA-256 of `manifest`
-    Column("program", Key, nullable=False),
+    Column("id", SortableText, nullable=False, unique=True),  # the SHA-256 of `manifest`
+    Column("program", SortableText, nullable=False),
     Column("version", Integer, nullable=False),
     # These are copied out of the manifest, so that a resolve need not parse it.
-    Column("function_hash", Key, nullable=False),
-    Column("signature", Key, nullable=False),
-    Column("program_hash", Key, nullable=False),
-    Column("requirements_hash", Key, nullable=False),
-    Column("target_id", Key, nullable=False),
-    Column("backend", Key, nullable=False),
-    Column("jaxlib", Key, nullable=False),
+    Column("function_hash", SortableText, nullable=False),
+    Column("signature", SortableText, nullable=False),
+    Column("program_hash", SortableText, nullable=False),
+    Column("requirements_hash", SortableText, nullable=False),
+    Column("target_id", SortableText, nullable=False),
+    Column("backend", SortableText, nullable=False),
+    Column("jaxlib", SortableText, nullable=False),
     Column("target", Text, nullable=False),  # JSON
     Column("digests", Text, nullable=False),  # space-separated
     Column("portable", Boolean, nullable=False),
@@ -61,7 +61,7 @@ artifacts = Table(
     Column("needs_trace", Boolean, nullable=False),  # never cleared
     Column("damaged", Boolean, nullable=False),  # whether a blob is: see `blobs.set_damaged`
     Column("pushed_by", Text, nullable=False),
-    Column("created_at", Moment, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
     ForeignKeyConstraint(["program", "version"], ["versions.program", "versions.number"]),
     UniqueConstraint("program", "version", "signature", "target_id", name="uq_artifacts_place"),
     # Each ends in `serial`, so that the newest matches are found without sorting them all.
@@ -81,7 +81,7 @@ artifacts = Table(
 former_ids = Table(
     "former_ids",
     metadata,
-    Column("id", Key, primary_key=True),
+    Column("id", SortableText, primary_key=True),
     Column("artifact", Serial, ForeignKey("artifacts.serial", ondelete="CASCADE"), nullable=False),
     Index(None, "artifact"),
 )
@@ -90,10 +90,10 @@ former_ids = Table(
 blobs = Table(
     "blobs",
     metadata,
-    Column("digest", Key, primary_key=True),
+    Column("digest", SortableText, primary_key=True),
     Column("size", BigInteger, nullable=False),
     Column("damaged", Boolean, nullable=False),  # found missing, or with other bytes
-    Column("stored_at", Moment, nullable=False),  # when its bytes were last written
+    Column("stored_at", UtcDateTime, nullable=False),  # when its bytes were last written
 )
 
 artifact_blobs = Table(
@@ -102,7 +102,7 @@ artifact_blobs = Table(
     Column(
         "artifact", Serial, ForeignKey("artifacts.serial", ondelete="CASCADE"), primary_key=True
     ),
-    Column("digest", Key, ForeignKey("blobs.digest"), primary_key=True),
+    Column("digest", SortableText, ForeignKey("blobs.digest"), primary_key=True),
     Index(None, "digest", "artifact"),
 )
 
@@ -110,28 +110,30 @@ artifact_blobs = Table(
 uploads = Table(
     "uploads",
     metadata,
-    Column("artifact", Key, primary_key=True),  # the id that it will have
-    Column("digest", Key, primary_key=True),
-    Column("program", Key, nullable=False),
-    Column("program_hash", Key, nullable=False),  # artifacts that have it may be what it repeats
+    Column("artifact", SortableText, primary_key=True),  # the id that it will have
+    Column("digest", SortableText, primary_key=True),
+    Column("program", SortableText, nullable=False),
+    Column(
+        "program_hash", SortableText, nullable=False
+    ),  # artifacts that have it may be what it repeats
     Column("size", BigInteger, nullable=False),
     Column("received", Boolean, nullable=False),  # the pusher has shown that it has these bytes
     Column("mending", Boolean, nullable=False),  # the push found its build held, but damaged
-    Column("expires_at", Moment, nullable=False),  # from then on the push counts as abandoned
+    Column("expires_at", UtcDateTime, nullable=False),  # from then on the push counts as abandoned
     Index(None, "digest"),
 )
 
 channels = Table(
     "channels",
     metadata,
-    Column("program", Key, primary_key=True),
-    Column("name", Key, primary_key=True),
+    Column("program", SortableText, primary_key=True),
+    Column("name", SortableText, primary_key=True),
     Column("version", Integer, nullable=False),
     Column("serving", Integer),  # `version`, or the previous good one while that is yanked
     Column("rollout_version", Integer),
     Column("rollout_percent", Integer),
     Column("revision", Integer, nullable=False),
-    Column("updated_at", Moment, nullable=False),
+    Column("updated_at", UtcDateTime, nullable=False),
     *(
         ForeignKeyConstraint(
             ["program", column],
@@ -146,8 +148,8 @@ channels = Table(
 channel_moves = Table(
     "channel_moves",
     metadata,
-    Column("program", Key, primary_key=True),
-    Column("channel", Key, primary_key=True),
+    Column("program", SortableText, primary_key=True),
+    Column("channel", SortableText, primary_key=True),
     Column("revision", Integer, primary_key=True),
     Column("action", Text, nullable=False),
     Column("version", Integer, nullable=False),
@@ -155,7 +157,7 @@ channel_moves = Table(
     Column("rollout_percent", Integer),
     Column("undone", Boolean, nullable=False),
     Column("actor", Text, nullable=False),
-    Column("at", Moment, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
     ForeignKeyConstraint(["program", "channel"], ["channels.program", "channels.name"]),
 )
 

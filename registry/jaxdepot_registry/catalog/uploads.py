@@ -1,4 +1,4 @@
-"""Pushes in flight: which bytes each still owes, and how they become verified blobs."""
+"""Pushes in flight: which bytes each has yet to send, and how they become verified blobs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,23 +8,23 @@ import sqlalchemy as sa
 
 from jaxdepot.protocol.errors import InvalidError
 from jaxdepot.protocol.manifest import Blob, Manifest
-from jaxdepot_registry import metrics
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.blobs import readable_by, record_stored
 from jaxdepot_registry.catalog.tables import artifacts, blobs, uploads
 from jaxdepot_registry.database import Database, advisory_lock, now, upsert
 from jaxdepot_registry.errors import RefusedError, UnavailableError
-from jaxdepot_registry.registry import Registry
+from jaxdepot_registry.resources import Resources
 from jaxdepot_registry.storage.store import staging_key
 from jaxdepot_registry.storage.verified import VerifiedWriter
+from jaxdepot_registry.telemetry import metrics
 
 ABANDONED_AFTER = timedelta(hours=6)
 _ANNOUNCING = b"jdpushes"
 
 
-def announce(database: Database, artifact: str, manifest: Manifest, mending: bool) -> None:
+def announce(database: Database, artifact: str, manifest: Manifest, repairing: bool) -> None:
     """Record what a push counts on before looking at what is stored, so that it is spared."""
-    renewed = {"expires_at": now() + ABANDONED_AFTER} | ({"mending": True} if mending else {})
+    renewed = {"expires_at": now() + ABANDONED_AFTER} | ({"mending": True} if repairing else {})
     shared = {
         "artifact": artifact,
         "program": manifest.name,
@@ -52,8 +52,8 @@ def no_new_pushes(database: Database) -> Iterator[sa.Connection]:
         yield connection
 
 
-def awaited(digest: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """Whether a push in flight counts on this blob."""
+def is_announced(digest: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """Return the condition that a push in flight counts on this blob."""
     live = uploads.alias()
     return sa.exists().where(live.c.digest == digest, live.c.expires_at > now())
 
@@ -69,7 +69,7 @@ def versions_in_flight(connection: sa.Connection, program: str) -> Sequence[int]
     return connection.scalars(query).all()
 
 
-def owed(
+def missing_blobs(
     connection: sa.Connection, caller: Caller, artifact: str, wanted: Sequence[Blob]
 ) -> list[Blob]:
     """Return the blobs that this push has yet to send.
@@ -98,9 +98,9 @@ def owed(
 def expected_size(database: Database, caller: Caller, digest: str, claimed: int | None) -> int:
     """Return the size of a blob that this caller may send through the registry."""
     announced = sa.select(uploads.c.size).where(
-        uploads.c.digest == digest, caller.touches(uploads.c.program)
+        uploads.c.digest == digest, caller.access_filter(uploads.c.program)
     )
-    # A twin of this push may have finished first, and taken the announcement with it.
+    # An identical push may have finished first, and taken the announcement with it.
     stored = sa.select(blobs.c.size).where(blobs.c.digest == digest, readable_by(caller))
     with database.read() as connection:
         sizes: list[int] = list(connection.execute(sa.union(announced, stored)).scalars())
@@ -124,43 +124,43 @@ def finish_blob(
         record_stored(connection, caller, digest, size)
     with database.write() as connection:
         waiting = uploads.update().where(
-            uploads.c.digest == digest, caller.touches(uploads.c.program)
+            uploads.c.digest == digest, caller.access_filter(uploads.c.program)
         )
         connection.execute(waiting.values(received=True))
 
 
-def adopt(registry: Registry, caller: Caller, artifact: str, blob: Blob) -> None:
+def store_staged(resources: Resources, caller: Caller, artifact: str, blob: Blob) -> None:
     """Make a blob of what a presigned PUT left, if it left anything.
 
     A copy inside the store would be quicker, but the object could change between our hashing it
     and that copy, on any store that ignores the checksum in the URL.
     """
-    chunks = registry.store.read(staging_key(artifact, blob.digest))
+    chunks = resources.store.read(staging_key(artifact, blob.digest))
     if chunks is None:
         return
-    writer = VerifiedWriter(registry.store, blob.digest, blob.size)
+    writer = VerifiedWriter(resources.store, blob.digest, blob.size)
     try:
         for chunk in chunks:
             writer.write(chunk)
-        finish_blob(registry.database, caller, writer, blob.digest, blob.size)
+        finish_blob(resources.database, caller, writer, blob.digest, blob.size)
     finally:
         writer.abort()
 
 
-def was_mending(connection: sa.Connection, artifact: str) -> bool:
+def was_repair(connection: sa.Connection, artifact: str) -> bool:
     """Return whether this push found its build damaged when it began."""
     query = sa.select(uploads.c.digest).where(uploads.c.artifact == artifact, uploads.c.mending)
     return connection.execute(query.limit(1)).first() is not None
 
 
-def conclude(registry: Registry, artifact: str) -> None:
+def clean_up(resources: Resources, artifact: str) -> None:
     """Clear up after a push that succeeded. What an outage leaves behind expires."""
     mine = uploads.c.artifact == artifact
     with suppress(UnavailableError):
-        with registry.database.read() as connection:
+        with resources.database.read() as connection:
             digests = connection.execute(sa.select(uploads.c.digest).where(mine)).scalars().all()
         for digest in digests:
-            registry.store.delete(staging_key(artifact, digest))
+            resources.store.delete(staging_key(artifact, digest))
         if digests:
-            with registry.database.write() as connection:
+            with resources.database.write() as connection:
                 connection.execute(uploads.delete().where(mine))

@@ -1,1 +1,6 @@
-"""Boot reports, and what they say about the robots."""
+"""Boot reports, and what they say about the robots.
+
+`states` parses a batch, and `ingest` stores each report and advances its robot's row. From those
+rows, `queries` gives the operator's summary and lists, `coverage` the builds that are lacking, and
+`rollouts` the health of a staged version. `retention` drops what is old.
+"""

@@ -1,16 +1,16 @@
-"""What robots need, set against what versions hold."""
+"""Compare what robots need with what versions hold."""
 
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from jaxdepot.protocol.fleet import FleetTarget, Gap
 from jaxdepot.protocol.target import Target, why_unfit, why_unfit_by_name
 from jaxdepot_registry.catalog.channels import channels_of
-from jaxdepot_registry.catalog.offers import target_from
+from jaxdepot_registry.catalog.offers import parse_target
 from jaxdepot_registry.catalog.tables import artifacts, versions
 from jaxdepot_registry.fleet.states import signatures_in
 from jaxdepot_registry.fleet.tables import machines, robots
@@ -29,13 +29,13 @@ class Demand(NamedTuple):
     any_trace_settings: bool  # whether they can load a build that was traced with other settings
 
 
-class _Shelf:
+class _Builds:
     """One program's versions, each read when it is first asked about."""
 
     def __init__(self, connection: sa.Connection, program: str) -> None:
         self._connection = connection
         self._program = program
-        self._builds: dict[int | None, Sequence[Any]] = {None: []}
+        self._builds: dict[int | None, list[tuple[str, Target]]] = {None: []}
 
     def asked_for(self, demand: Demand) -> list[int | None]:
         """A rollout is meant to reach the whole channel, so its version counts for every robot."""
@@ -50,11 +50,12 @@ class _Shelf:
                 artifacts.c.version == version,
                 ~artifacts.c.damaged,
             )
-            self._builds[version] = self._connection.execute(query).all()
+            rows = self._connection.execute(query)
+            self._builds[version] = [(built, parse_target(target)) for built, target in rows]
         fit = why_unfit_by_name if demand.any_trace_settings else why_unfit
         return any(
-            signature in (None, build.signature) and fit(target_from(build), demand.target) is None
-            for build in self._builds[version]
+            signature in (None, built) and fit(target, demand.target) is None
+            for built, target in self._builds[version]
         )
 
     @functools.cached_property
@@ -77,9 +78,9 @@ class _Shelf:
 
 def fleet_targets(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[FleetTarget]:
     """Return each kind of machine among these robots, with what the versions they ask for lack."""
-    shelf = functools.cache(functools.partial(_Shelf, connection))
+    builds = functools.cache(functools.partial(_Builds, connection))
     return [
-        _target(alike, shelf(alike[0].program), shelf(alike[0].program).asked_for)
+        _target(alike, builds(alike[0].program), builds(alike[0].program).asked_for)
         for alike in _by_machine(_demands(connection, among))
     ]
 
@@ -87,13 +88,13 @@ def fleet_targets(connection: sa.Connection, among: sa.ColumnElement[bool]) -> l
 def targets_against(
     connection: sa.Connection, program: str, version: int, channel: str | None = None
 ) -> list[FleetTarget]:
-    """Like `fleet_targets`, were a program's robots, or one channel's, to get this version."""
+    """Return what a version lacks for each kind of machine of a program, or of one channel."""
     among = robots.c.program == program
     if channel is not None:
         among &= robots.c.channel == channel
-    shelf = _Shelf(connection, program)
+    builds = _Builds(connection, program)
     return [
-        _target(alike, shelf, lambda _: [version])
+        _target(alike, builds, lambda _: [version])
         for alike in _by_machine(_demands(connection, among))
     ]
 
@@ -109,7 +110,7 @@ def _demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[D
         Demand(
             row.program,
             row.machine,
-            target_from(row),
+            parse_target(row.target),
             row.channel,
             None if row.channel else row.wanted or row.version,
             signatures_in(row.uses),
@@ -133,7 +134,7 @@ def _by_machine(demands: Iterable[Demand]) -> list[list[Demand]]:
 
 
 def _target(
-    alike: Sequence[Demand], shelf: _Shelf, asked_for: Callable[[Demand], Sequence[int | None]]
+    alike: Sequence[Demand], builds: _Builds, asked_for: Callable[[Demand], Sequence[int | None]]
 ) -> FleetTarget:
     machine = alike[0].target
     inputs = {signature: words for d in alike for signature, words in d.signatures.items()}
@@ -141,7 +142,7 @@ def _target(
     for demand in alike:
         for version in asked_for(demand):
             for signature in tuple(demand.signatures) or (None,):
-                if not shelf.has(version, demand, signature):
+                if not builds.has(version, demand, signature):
                     lacking[version, signature] += demand.robots
     gaps = [
         Gap(version, signature, inputs.get(signature or "", ""), count)

@@ -13,6 +13,8 @@ _BATCH = 5000  # rows in one transaction, so that other writers get their turn
 
 @dataclass(frozen=True)
 class InUse:
+    """What robots have lately run or asked for, of one program."""
+
     artifacts: frozenset[str]  # ids
     versions: frozenset[int]
 
@@ -44,7 +46,7 @@ def recently_used(connection: sa.Connection, days: int, program: str) -> InUse:
 
 def _drop(database: Database, key: sa.Column[object], cutoff: datetime) -> int:
     is_old = key.table.c.received_at < cutoff
-    # A row that is locked is being renewed, and waiting for it could deadlock with the intake.
+    # A row that is locked is being renewed, and waiting for it could deadlock with its writer.
     some = sa.select(key).where(is_old).limit(_BATCH).with_for_update(skip_locked=True)
     total, dropped = 0, _BATCH
     while dropped == _BATCH:

@@ -4,7 +4,10 @@ import sqlalchemy as sa
 
 from jaxdepot.protocol.fleet import Cohort, RolloutHealth
 from jaxdepot_registry.access.callers import REGISTRY, Caller
+from jaxdepot_registry.catalog.channels import channel_from
+from jaxdepot_registry.catalog.rows import ChannelRow
 from jaxdepot_registry.catalog.tables import channels, versions
+from jaxdepot_registry.database import fetch_all
 from jaxdepot_registry.fleet.tables import robots
 
 # Misses also come from the network and from which machines fell into the stage, and the robot
@@ -22,22 +25,27 @@ def rollout_health(
     query = (
         sa.select(channels)
         .join(versions, staged)
-        .where(~versions.c.yanked, caller.touches(channels.c.program))
+        .where(~versions.c.yanked, caller.access_filter(channels.c.program))
         .order_by(channels.c.program, channels.c.name)
     )
     if program is not None:
         query = query.where(channels.c.program == program)
     found = []
-    for row in connection.execute(query).all():
-        numbers = row.rollout_version, row.serving or row.version
-        new, old = _cohorts(connection, row.program, row.name, numbers)
+    for channel in map(channel_from, fetch_all(connection, query, ChannelRow)):
+        assert channel.rollout, "the join finds no others"
+        numbers = channel.rollout.version, channel.serving or channel.version
+        new, old = _cohorts(connection, channel.program, channel.name, numbers)
         found.append(
-            RolloutHealth(row.program, row.name, row.rollout_percent, new, old, is_worse(new, old))
+            RolloutHealth(
+                channel.program, channel.name, channel.rollout.percent, new, old, is_worse(new, old)
+            )
         )
     return found
 
 
 def is_worse(new: Cohort, old: Cohort) -> bool:
+    """Return whether the new version's robots fail more often, or miss clearly more often."""
+
     def excess(among_new: int, among_old: int) -> float:
         return among_new / max(new.robots, 1) - among_old / max(old.robots, 1)
 

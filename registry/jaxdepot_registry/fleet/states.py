@@ -1,10 +1,9 @@
-"""From a batch of reports to rows, and from a robot's reports to its state. No I/O."""
+"""Turn a batch of reports into rows, and a robot's reports into its state. No I/O."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -16,8 +15,7 @@ from jaxdepot.protocol.names import channel_name, program_name
 from jaxdepot.protocol.reporting import BootReport, RefusedReport
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.errors import RefusedError
-
-Row = Mapping[str, Any]
+from jaxdepot_registry.fleet.rows import LoadRow, RobotRow
 
 _CLOCK_SKEW = timedelta(minutes=5)
 _ONE_BOOT = timedelta(hours=1)
@@ -29,18 +27,21 @@ class _Batch:
     reports: list[msgspec.Raw]  # left unparsed, so that each is judged alone
 
 
-class Arrival(NamedTuple):
+class ReceivedReport(NamedTuple):
+    """A report, with the values that are stored for it."""
+
     report: BootReport
     target: str  # the machine, as JSON
     dated: bool
-    load: Row  # the columns that `reports` and `robots` share
+    load: LoadRow
 
     @property
     def key(self) -> str:
-        return f"{quote(self.load['robot_id'], safe='')} {self.load['program']}"
+        """The key of its robot's row."""
+        return f"{quote(self.load.robot_id, safe='')} {self.load.program}"
 
 
-def judge(body: bytes, caller: Caller) -> tuple[list[BootReport], list[RefusedReport]]:
+def parse_batch(body: bytes, caller: Caller) -> tuple[list[BootReport], list[RefusedReport]]:
     """Sort a batch into good reports and refusals. Raises `InvalidError` if it is no batch."""
     try:
         batch = _split(body)
@@ -52,7 +53,7 @@ def judge(body: bytes, caller: Caller) -> tuple[list[BootReport], list[RefusedRe
     for index, raw in enumerate(batch):
         try:
             report = decode(raw, BootReport, "the report", limits.REPORT_BYTES)
-            caller.require_program(program_name(report.program))
+            caller.require_access(program_name(report.program))
         except (InvalidError, RefusedError) as error:
             refused.append(RefusedReport(index, one_line(str(error), 500)))
         else:
@@ -71,55 +72,53 @@ def _split(body: bytes) -> list[bytes]:
         return [json.dumps(each).encode() for each in document["reports"][: limits.REPORTS + 1]]
 
 
-def arrival(report: BootReport, received_at: datetime, kept: timedelta) -> Arrival:
+def receive(report: BootReport, received_at: datetime, kept: timedelta) -> ReceivedReport:
+    """Date a report and make its row. The robot's clock is believed back to `kept` ago."""
     # Many robots boot in 1970, or on the day that their image was built.
     earliest, latest = received_at - kept, received_at + _CLOCK_SKEW
     dated = earliest.timestamp() <= report.at <= latest.timestamp()
     at = datetime.fromtimestamp(report.at, timezone.utc) if dated else received_at
     target = encode(report.machine)
     is_hit = report.source in ("cache", "registry")
-    load = {
-        "robot_id": report.robot_id,
-        "program": program_name(report.program),
-        "at": min(at, received_at),
-        "received_at": received_at,
-        "machine": sha256(target),
-        "source": report.source,
-        "seconds": report.seconds,
-        "channel": report.channel and channel_name(report.channel),
-        "wanted": report.wanted,
-        "version": report.version,
-        "cause": report.cause or (None if is_hit else "absent"),
-        "artifact": report.artifact,
-        "signature": report.signature,
-        "inputs": report.inputs,
-        "reason": report.reason,
-        "steps": report.steps,
-        "quarantined": report.quarantined,
-    }
-    return Arrival(report, target.decode(), dated, load)
+    load = LoadRow(
+        robot_id=report.robot_id,
+        program=program_name(report.program),
+        at=min(at, received_at),
+        received_at=received_at,
+        machine=sha256(target),
+        source=report.source,
+        seconds=report.seconds,
+        channel=report.channel and channel_name(report.channel),
+        wanted=report.wanted,
+        version=report.version,
+        cause=report.cause or (None if is_hit else "absent"),
+        artifact=report.artifact,
+        signature=report.signature,
+        inputs=report.inputs,
+        reason=report.reason,
+        steps=report.steps,
+        quarantined=report.quarantined,
+    )
+    return ReceivedReport(report, target.decode(), dated, load)
 
 
-def next_state(state: Row | None, new: Arrival) -> Row:
+def next_state(state: RobotRow | None, new: ReceivedReport) -> RobotRow:
     """Return a robot's row after one more report.
 
     A spool is sent oldest first, so the order of arrival decides, unless two believable clocks
     show that the report is older than the state.
     """
     load = new.load
-    if state and state["dated"] and new.dated and load["at"] < state["at"]:
+    if state and state.dated and new.dated and load.at < state.at:
         return state
-    uses = signatures_in(state["uses"]) if state and _still_uses(state, load) else {}
-    if load["signature"] and len(uses) < _SIGNATURES:
-        uses[load["signature"]] = load["inputs"]
-    strayed = load["wanted"] is not None and load["version"] != load["wanted"]
-    return {
-        **load,
-        "key": new.key,
-        "dated": new.dated,
-        "failed": load["source"] == "failed" or strayed or bool(load["quarantined"]),
-        "uses": encode(uses).decode(),
-    }
+    uses = signatures_in(state.uses) if state and _still_uses(state, load) else {}
+    if load.signature and len(uses) < _SIGNATURES:
+        uses[load.signature] = load.inputs
+    runs_another = load.wanted is not None and load.version != load.wanted
+    failed = load.source == "failed" or runs_another or bool(load.quarantined)
+    return RobotRow(
+        **vars(load), key=new.key, dated=new.dated, failed=failed, uses=encode(uses).decode()
+    )
 
 
 def signatures_in(uses: str) -> dict[str, str]:
@@ -127,12 +126,12 @@ def signatures_in(uses: str) -> dict[str, str]:
     return msgspec.json.decode(uses, type=dict[str, str])
 
 
-def _still_uses(state: Row, load: Row) -> bool:
+def _still_uses(state: RobotRow, load: LoadRow) -> bool:
     """Whether the earlier signatures stand beside this load's, as when one boot loads several."""
-    if load["signature"] is None:
+    if load.signature is None:
         return True
-    if any(state[name] != load[name] for name in ("machine", "channel", "wanted")):
+    if (state.machine, state.channel, state.wanted) != (load.machine, load.channel, load.wanted):
         return False
-    if state["version"] and load["version"]:
-        return bool(state["version"] == load["version"])
-    return bool(load["at"] - state["at"] < _ONE_BOOT)
+    if state.version and load.version:
+        return state.version == load.version
+    return load.at - state.at < _ONE_BOOT

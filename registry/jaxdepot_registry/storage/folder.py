@@ -11,24 +11,29 @@ from typing import BinaryIO
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.protocol.pushing import Upload
 from jaxdepot_registry.errors import UnavailableError
-from jaxdepot_registry.storage.store import CHUNK_BYTES, STAGING, Listed, Writer
+from jaxdepot_registry.storage.store import CHUNK_BYTES, STAGING, ListedObject, Writer
 
 
 class FolderStore:
+    """A `BlobStore` with one file for each object."""
+
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
         self._partial = self._root / STAGING
 
     def prepare(self) -> None:
+        """Make the folder, if it is absent."""
         with _translated():
             self._partial.mkdir(parents=True, exist_ok=True)
         self.check()
 
     def check(self) -> None:
+        """Check that the folder can be written to."""
         with _translated():
             tempfile.TemporaryFile(dir=self._partial).close()
 
     def size(self, key: str) -> int | None:
+        """Return a file's size, or None."""
         with _translated():
             try:
                 return (self._root / key).stat().st_size
@@ -37,6 +42,7 @@ class FolderStore:
                 return None
 
     def read(self, key: str, span: range | None = None) -> Iterator[bytes] | None:
+        """Open a file or a span of it, or return None."""
         with _translated():
             try:
                 file = (self._root / key).open("rb")
@@ -50,30 +56,38 @@ class FolderStore:
         return _chunks(file, span or range(size))
 
     def writer(self, key: str) -> Writer:
+        """Begin a temporary file, which its commit syncs and renames."""
         with _translated():
             return _FileWriter(self._partial, self._root / key)
 
     def delete(self, key: str) -> None:
+        """Delete a file, if it is there."""
         with _translated():
             (self._root / key).unlink(missing_ok=True)
 
-    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[Listed], bool]:
+    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[ListedObject], bool]:
+        """Return a page of a folder's files, and whether more follow."""
         listed = []
         with _translated():
             for key in sorted(folder + name for name in os.listdir(self._root / folder)):
                 with suppress(FileNotFoundError):  # a writer has just finished with it
                     if key > after:
                         seconds = (self._root / key).stat().st_mtime
-                        listed.append(Listed(key, datetime.fromtimestamp(seconds, timezone.utc)))
+                        listed.append(
+                            ListedObject(key, datetime.fromtimestamp(seconds, timezone.utc))
+                        )
         return listed[:limit], len(listed) > limit
 
     def abort_writes(self, before: datetime, dry_run: bool) -> int:
-        return 0  # unfinished files lie among the staged ones, and go as those do
+        """Do nothing: unfinished files lie among the staged ones, and go as those do."""
+        return 0
 
     def download_url(self, key: str) -> str | None:
+        """Return None, since a folder has no URLs."""
         return None
 
     def upload(self, key: str, blob: Blob) -> Upload:
+        """Say that the blob is to be sent through the registry."""
         return Upload(blob.digest)
 
     def _require_root(self) -> None:

@@ -20,7 +20,7 @@ from jaxdepot.protocol.limits import MIB
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.protocol.pushing import Upload
 from jaxdepot_registry.errors import UnavailableError
-from jaxdepot_registry.storage.store import CHUNK_BYTES, Listed, Writer
+from jaxdepot_registry.storage.store import CHUNK_BYTES, ListedObject, Writer
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -36,6 +36,8 @@ _ABSENT = {"404", "NoSuchKey", "NotFound"}
 
 
 class S3Store:
+    """A `BlobStore` under one prefix of a bucket."""
+
     def __init__(
         self, bucket: str, prefix: str, public_endpoint: str | None, presign: bool
     ) -> None:
@@ -56,6 +58,7 @@ class S3Store:
         self._recent_url = functools.lru_cache(maxsize=8192)(self._sign_download)
 
     def prepare(self) -> None:
+        """Make the bucket, if it is absent."""
         with _translated():
             try:
                 self._client.head_bucket(Bucket=self._bucket)
@@ -65,10 +68,12 @@ class S3Store:
                 self._create_bucket()
 
     def check(self) -> None:
+        """Check that the bucket answers, with one brief try."""
         with _translated():
             self._probe.head_bucket(Bucket=self._bucket)
 
     def size(self, key: str) -> int | None:
+        """Return an object's size, or None."""
         with _translated():
             try:
                 return self._client.head_object(**self._at(key))["ContentLength"]
@@ -80,6 +85,7 @@ class S3Store:
         return None
 
     def read(self, key: str, span: range | None = None) -> Iterator[bytes] | None:
+        """Open an object or a span of it, or return None."""
         part = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
         with _translated():
             try:
@@ -94,13 +100,16 @@ class S3Store:
         return _chunks(answer["Body"])
 
     def writer(self, key: str) -> Writer:
+        """Begin an object, which is sent in parts if it grows large."""
         return _PartWriter(self._client, self._at(key))
 
     def delete(self, key: str) -> None:
+        """Delete an object, if it is there."""
         with _translated():
             self._client.delete_object(**self._at(key))
 
-    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[Listed], bool]:
+    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[ListedObject], bool]:
+        """Return a page of a folder's objects, and whether more follow."""
         with _translated():
             page = self._client.list_objects_v2(
                 Bucket=self._bucket,
@@ -109,13 +118,14 @@ class S3Store:
                 MaxKeys=limit,
             )
         listed = [
-            Listed(entry["Key"].removeprefix(self._prefix), entry["LastModified"])
+            ListedObject(entry["Key"].removeprefix(self._prefix), entry["LastModified"])
             for entry in page.get("Contents", ())
         ]
         # A page may be short though more follow, so its length says nothing.
         return listed, page["IsTruncated"]
 
     def abort_writes(self, before: datetime, dry_run: bool) -> int:
+        """Abort the multipart uploads that began `before`, and return their number."""
         with _translated():
             pages = self._client.get_paginator("list_multipart_uploads").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + "blobs/"
@@ -134,11 +144,13 @@ class S3Store:
         return len(stale)
 
     def download_url(self, key: str) -> str | None:
+        """Return a recently presigned GET, or None if presigning is off."""
         if not self._presign:
             return None
         return self._recent_url(key, int(time.time() // _URL_REUSE_SECONDS))
 
     def upload(self, key: str, blob: Blob) -> Upload:
+        """Say where to send a blob. A presigned PUT is good for only its length and digest."""
         if not self._presign:
             return Upload(blob.digest)
         checksum = base64.b64encode(bytes.fromhex(blob.digest)).decode()

@@ -12,20 +12,29 @@ STAGING = "uploads/"
 
 
 def blob_key(digest: str) -> str:
-    """Only the registry writes here, and only bytes that it has hashed."""
+    """Return the key of a verified blob.
+
+    Only the registry writes here, and only bytes that it has hashed.
+    """
     return f"blobs/{digest[:2]}/{digest}"
 
 
 def staging_key(artifact: str, digest: str) -> str:
-    """Where a presigned PUT lands. Whoever holds the URL can rewrite it until that expires."""
+    """Return the key of a blob that a push is sending.
+
+    Where a presigned PUT lands. Whoever holds the URL can rewrite it until that expires.
+    """
     return f"{STAGING}{artifact}-{digest}"
 
 
 def staged_digest(key: str) -> str:
+    """Return the digest that a staging key is for."""
     return key.rpartition("-")[2]
 
 
-class Listed(NamedTuple):
+class ListedObject(NamedTuple):
+    """One object in a listing."""
+
     key: str
     written: datetime  # by the store's clock
 
@@ -33,16 +42,21 @@ class Listed(NamedTuple):
 class Writer(Protocol):
     """An object in the making. Readers see nothing of it before `commit`, and then all."""
 
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: bytes) -> None:
+        """Append bytes."""
 
-    def commit(self) -> None: ...
+    def commit(self) -> None:
+        """Make the object visible and durable."""
 
     def abort(self) -> None:
         """Drop whatever was not committed. Never raises."""
 
 
-class Store(Protocol):
-    """Every method raises `UnavailableError` when the store fails, and no vendor's error."""
+class BlobStore(Protocol):
+    """A store of objects by key.
+
+    Every method raises `UnavailableError` when the store fails, and no vendor's error.
+    """
 
     def prepare(self) -> None:
         """Make the bucket or folder, if it is absent."""
@@ -51,17 +65,18 @@ class Store(Protocol):
         """Try the store, without waiting long."""
 
     def size(self, key: str) -> int | None:
-        """Return None when there is no such object."""
+        """Return an object's size, or None when there is no such object."""
 
     def read(self, key: str, span: range | None = None) -> Iterator[bytes] | None:
         """Open an object, or a span of its bytes. Return None when they are not there."""
 
-    def writer(self, key: str) -> Writer: ...
+    def writer(self, key: str) -> Writer:
+        """Begin to write an object."""
 
     def delete(self, key: str) -> None:
-        """Succeeds also when there is no such object."""
+        """Delete an object. It succeeds also when there is none."""
 
-    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[Listed], bool]:
+    def list(self, folder: str, after: str, limit: int) -> tuple[Sequence[ListedObject], bool]:
         """Return some of a flat folder's objects past the key `after`, and whether more follow."""
 
     def abort_writes(self, before: datetime, dry_run: bool) -> int:

@@ -9,6 +9,8 @@ TIME_BOUNDS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60)  # seconds
 
 @dataclass(frozen=True)
 class Segment:
+    """The part of a column that one source makes up."""
+
     source: str
     loads: int
     top: float
@@ -17,6 +19,8 @@ class Segment:
 
 @dataclass(frozen=True)
 class Column:
+    """One bar of the histogram of boot times."""
+
     left: float
     width: float
     bound: float | None  # where it ends; None for the last

@@ -13,13 +13,16 @@ Place = tuple[str | None, str]  # a signature and a target's id
 
 @dataclass(frozen=True)
 class Grid:
+    """A table with a row for each input signature, and a column for each target."""
+
     rows: dict[str | None, str]  # the inputs in words, by signature
     columns: dict[str, Target]  # by id
     built: dict[Place, Artifact]
     needed: Counter[Place]  # robots
 
 
-def lay_out(artifacts: Sequence[Artifact], fleet: Sequence[FleetTarget]) -> Grid:
+def build_grid(artifacts: Sequence[Artifact], fleet: Sequence[FleetTarget]) -> Grid:
+    """Place a version's artifacts, and the builds that robots lack, in a grid."""
     grid = Grid({}, {}, {}, Counter())
     for artifact in artifacts:
         grid.rows[artifact.signature] = artifact.inputs

@@ -12,9 +12,9 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from jaxdepot.protocol.errors import InvalidError
-from jaxdepot_registry.api import read_body, registry_of
 from jaxdepot_registry.errors import RefusedError, UnavailableError
-from jaxdepot_registry.logs import log
+from jaxdepot_registry.http.requests import read_body, resources_of
+from jaxdepot_registry.telemetry.logs import log
 from jaxdepot_registry.web import sessions
 from jaxdepot_registry.web.rendering import render
 from jaxdepot_registry.web.sessions import Session
@@ -34,6 +34,7 @@ class PageRoute(APIRoute):
     """Answers errors with a page, where the REST API would send a problem document."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """Return the route's handler, wrapped to add the error pages and the safe headers."""
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
@@ -54,6 +55,7 @@ class PageRoute(APIRoute):
 
 
 def redirect(path: str, **query: object) -> Response:
+    """Return an answer that sends the browser to another page."""
     return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
 
 
@@ -73,7 +75,7 @@ def _error_page(request: Request, status: int, detail: str) -> Response:
 
 
 def _viewer(request: Request) -> Session:
-    session = sessions.resume(registry_of(request), request.cookies.get(sessions.COOKIE, ""))
+    session = sessions.resume(resources_of(request), request.cookies.get(sessions.COOKIE, ""))
     request.state.session = session
     return session
 

@@ -17,6 +17,7 @@ _DIGEST = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{52}\b")
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: object) -> Response:
+    """Return a page, made from a template and these values."""
     page = _TEMPLATES.get_template(f"{template}.html").render(
         session=getattr(request.state, "session", None), query=dict(request.query_params), **values
     )

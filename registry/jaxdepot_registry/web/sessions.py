@@ -17,7 +17,7 @@ from jaxdepot_registry.access.authentication import secret_hash
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.access.tables import tokens
 from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.registry import Registry
+from jaxdepot_registry.resources import Resources
 
 COOKIE = "jaxdepot_session"
 LIFETIME = 12 * 3600
@@ -28,26 +28,32 @@ _CONFIGURED_ADMIN = 0  # stands for the id of JAXDEPOT_ADMIN_TOKEN, which has no
 
 @dataclass(frozen=True)
 class Session:
+    """A signed-in visitor."""
+
     caller: Caller
     csrf: str = field(repr=False)  # what this session's forms carry, and no other site can know
 
     @property
     def is_admin(self) -> bool:
+        """Whether the visitor may change things."""
         return self.caller.role == "admin"
 
 
-def begin(registry: Registry, secret: str) -> str:
-    """Return the cookie's value. Raises `RefusedError` for a token that is no good."""
-    caller = registry.authenticator.authenticate(secret)
+def begin(resources: Resources, secret: str) -> str:
+    """Begin a session, and return its cookie. Raises `RefusedError` for a bad token."""
+    caller = resources.authenticator.authenticate(secret)
     sealed = _seal(secret_hash(secret)).encrypt(secret.encode()).decode()
     return f"{caller.token or _CONFIGURED_ADMIN}.{sealed.rstrip('=')}"
 
 
-def resume(registry: Registry, cookie: str) -> Session:
-    """Raises `RefusedError` unless the cookie is genuine and young, and its token still good."""
+def resume(resources: Resources, cookie: str) -> Session:
+    """Return the session that a cookie stands for.
+
+    Raises `RefusedError` unless the cookie is genuine and young, and its token still good.
+    """
     signed_out = RefusedError(401, "signed_out", "sign in to see this page")
     parts = _FORM.fullmatch(cookie)
-    if not parts or not (hashed := _stored_hash(registry, int(parts[1]))):
+    if not parts or not (hashed := _stored_hash(resources, int(parts[1]))):
         raise signed_out
     sealed = parts[2] + "=" * (-len(parts[2]) % 4)  # padding would make the cookie need quotes
     try:
@@ -55,14 +61,14 @@ def resume(registry: Registry, cookie: str) -> Session:
     except InvalidToken:
         raise signed_out from None
     csrf = hmac.new(secret.encode(), cookie.encode(), "sha256").hexdigest()
-    return Session(registry.authenticator.authenticate(secret), csrf)
+    return Session(resources.authenticator.authenticate(secret), csrf)
 
 
-def _stored_hash(registry: Registry, token: int) -> str | None:
+def _stored_hash(resources: Resources, token: int) -> str | None:
     if token == _CONFIGURED_ADMIN:
-        configured = registry.settings.admin_token
+        configured = resources.settings.admin_token
         return secret_hash(configured) if configured else None
-    with registry.database.read() as connection:
+    with resources.database.read() as connection:
         query = sa.select(tokens.c.secret_hash).where(tokens.c.id == token)
         return connection.execute(query).scalar()
 

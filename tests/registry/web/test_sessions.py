@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 
 from jaxdepot_registry.access.authentication import Authenticator
-from jaxdepot_registry.registry import Registry
-from jaxdepot_registry.settings import Settings
+from jaxdepot_registry.resources import Resources
+from jaxdepot_registry.settings import ServerSettings
 from jaxdepot_registry.web import sessions
 from tests.registry.web.visiting import csrf_of, signed_in
 from tests.support.artifacts import fake_artifact, push
@@ -32,8 +32,8 @@ def test_the_cookie_is_guarded_and_does_not_show_the_token(registry, scheme):
 
 
 def test_a_session_works_on_another_replica_until_it_is_old(registry, database):
-    settings = Settings(admin_token=registry.admin_token)
-    replica = Registry(settings, database, None, Authenticator(database, settings.admin_token))
+    settings = ServerSettings(admin_token=registry.admin_token)
+    replica = Resources(settings, database, None, Authenticator(database, settings.admin_token))
     for token in (registry.token("pull"), registry.admin_token):
         assert admits(registry, sessions.begin(replica, token))
         with mock.patch("time.time", return_value=time.time() - sessions.LIFETIME - 5):

@@ -15,8 +15,8 @@ def command(data: Path) -> None:
     `jaxdepot serve` does the same at each start. Any number of either may run at once.
     """
     with server_extra():
-        from jaxdepot_registry.registry import open_database
-        from jaxdepot_registry.settings import Settings
+        from jaxdepot_registry.resources import open_database
+        from jaxdepot_registry.settings import ServerSettings
 
-        with open_database(Settings.from_environment(), data):
+        with open_database(ServerSettings.from_environment(), data):
             click.echo("The database is up to date.")

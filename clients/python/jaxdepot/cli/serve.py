@@ -38,6 +38,6 @@ def command(data: Path, host: str, port: int) -> None:
     PostgreSQL and S3. Without JAXDEPOT_ADMIN_TOKEN, the first start prints an admin token.
     """
     with server_extra():
-        from jaxdepot_registry.server import serve
+        from jaxdepot_registry.serve import serve
 
         serve(data, host.strip(), port)

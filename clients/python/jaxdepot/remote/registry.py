@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlencode
@@ -32,6 +31,8 @@ class RefusedError(RegistryError):
 
 
 class Registry:
+    """Calls a registry's JSON API, with retries within one time budget."""
+
     def __init__(self, settings: Settings) -> None:
         if not settings.url:
             raise InvalidError(
@@ -132,5 +133,4 @@ def back_off(error: RegistryError, attempt: int, patience: Patience, repeatable:
     if most < least:
         raise error
     # The jitter keeps a fleet that was turned away together from coming back together.
-    time.sleep(random.SystemRandom().uniform(least, most))
-    patience.check()
+    patience.sleep(random.SystemRandom().uniform(least, most))

@@ -11,11 +11,13 @@ router = APIRouter(prefix="/static", route_class=PageRoute)
 
 @router.get("/style.css")
 def style_sheet() -> Response:
+    """Serve the style sheet."""
     return _asset("style.css", "text/css")
 
 
 @router.get("/icon.svg")
 def icon() -> Response:
+    """Serve the icon."""
     return _asset("icon.svg", "image/svg+xml")
 
 

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from jaxdepot.protocol.names import program_name, version_number
-from jaxdepot_registry.api import registry_of
-from jaxdepot_registry.fleet import survey
+from jaxdepot_registry.fleet import queries
+from jaxdepot_registry.http.requests import resources_of
 from jaxdepot_registry.web import charts
 from jaxdepot_registry.web.guards import PageRoute, Viewer
 from jaxdepot_registry.web.parameters import Paged, Text
@@ -15,10 +15,11 @@ router = APIRouter(prefix="/fleet", route_class=PageRoute)
 
 @router.get("")
 def fleet_page(session: Viewer, request: Request, program: Text = "") -> Response:
-    database, caller = registry_of(request).database, session.caller
+    """Show the fleet's summary, for one program or for all."""
+    database, caller = resources_of(request).database, session.caller
     name = program_name(program) if program else None
-    fleet = survey.summarise(database, caller, name)
-    times = survey.time_histogram(database, caller, name, charts.TIME_BOUNDS)
+    fleet = queries.summarise(database, caller, name)
+    times = queries.time_histogram(database, caller, name, charts.TIME_BOUNDS)
     return render(
         request,
         "fleet",
@@ -42,8 +43,8 @@ def robots_page(
     missed: Text = "",
     traced: Text = "",
 ) -> Response:
-    """With `robot`, its reports. Without, the last load of each."""
-    wanted = survey.LoadFilter(
+    """Show the last load of each robot, or with `robot`, that one's reports."""
+    wanted = queries.LoadFilter(
         program=program_name(program) if program else None,
         robot_id=robot or None,
         version=version_number(version) if version else None,
@@ -52,6 +53,6 @@ def robots_page(
         missed=bool(missed) or None,
         traced=bool(traced) or None,
     )
-    listing = survey.list_reports if robot else survey.list_robots
-    loads = listing(registry_of(request).database, session.caller, paging, wanted)
+    listing = queries.list_reports if robot else queries.list_robots
+    loads = listing(resources_of(request).database, session.caller, paging, wanted)
     return render(request, "robots", loads=loads, wanted=wanted, sources=charts.SOURCES)

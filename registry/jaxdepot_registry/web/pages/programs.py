@@ -5,13 +5,13 @@ from fastapi import APIRouter, Request, Response
 from jaxdepot.protocol.browsing import MAX_PAGE_SIZE, Artifact
 from jaxdepot.protocol.names import version_number
 from jaxdepot_registry.access.callers import Caller
-from jaxdepot_registry.api import ProgramName, VersionNumber, registry_of
 from jaxdepot_registry.catalog import browsing, diffing
-from jaxdepot_registry.database import Database
-from jaxdepot_registry.fleet import survey
+from jaxdepot_registry.database import Database, Paging
+from jaxdepot_registry.fleet import queries
 from jaxdepot_registry.fleet.coverage import targets_against
-from jaxdepot_registry.paging import Paging
-from jaxdepot_registry.web.grid import lay_out
+from jaxdepot_registry.http.parameters import ProgramName, VersionNumber
+from jaxdepot_registry.http.requests import resources_of
+from jaxdepot_registry.web.grid import build_grid
 from jaxdepot_registry.web.guards import PageRoute, Viewer
 from jaxdepot_registry.web.parameters import Paged, Text
 from jaxdepot_registry.web.rendering import render
@@ -21,21 +21,23 @@ router = APIRouter(route_class=PageRoute)
 
 @router.get("/")
 def programs_page(session: Viewer, request: Request, paging: Paged, search: Text = "") -> Response:
-    database = registry_of(request).database
+    """Show the programs."""
+    database = resources_of(request).database
     programs = browsing.list_programs(database, session.caller, paging, search)
-    usage = survey.usage_of(database, [program.name for program in programs.items])
+    usage = queries.count_by_program(database, [program.name for program in programs.items])
     return render(request, "programs", programs=programs, usage=usage, search=search)
 
 
 @router.get("/programs/{name}")
 def program_page(session: Viewer, request: Request, name: ProgramName, paging: Paged) -> Response:
-    database, caller = registry_of(request).database, session.caller
+    """Show a program's channels, versions and robots."""
+    database, caller = resources_of(request).database, session.caller
     return render(
         request,
         "program",
         program=browsing.get_program(database, caller, name),
         versions=browsing.list_versions(database, caller, name, paging),
-        fleet=survey.summarise(database, caller, name),
+        fleet=queries.summarise(database, caller, name),
     )
 
 
@@ -43,12 +45,13 @@ def program_page(session: Viewer, request: Request, name: ProgramName, paging: P
 def version_page(
     session: Viewer, request: Request, name: ProgramName, number: VersionNumber
 ) -> Response:
-    database = registry_of(request).database
+    """Show a version's artifacts, and the builds that its robots would lack."""
+    database = resources_of(request).database
     version = browsing.get_version(database, session.caller, name, number)
     artifacts = _artifacts(database, session.caller, name, number)
     with database.read() as connection:
         fleet = [] if version.yanked else targets_against(connection, name, number)
-    grid = lay_out(artifacts, fleet)
+    grid = build_grid(artifacts, fleet)
     return render(request, "version", version=version, artifacts=artifacts, grid=grid)
 
 
@@ -56,8 +59,9 @@ def version_page(
 def diff_page(
     session: Viewer, request: Request, name: ProgramName, before: Text = "", after: Text = ""
 ) -> Response:
+    """Show what differs between two versions."""
     numbers = version_number(before), version_number(after)
-    diff = diffing.diff_versions(registry_of(request), session.caller, name, *numbers)
+    diff = diffing.diff_versions(resources_of(request), session.caller, name, *numbers)
     return render(request, "diff", diff=diff)
 
 

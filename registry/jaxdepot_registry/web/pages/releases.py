@@ -8,9 +8,11 @@ from fastapi import APIRouter, Request, Response
 
 from jaxdepot.protocol.names import channel_name, version_number
 from jaxdepot.protocol.releasing import PromoteRequest, YankRequest
-from jaxdepot_registry.api import ChannelName, ProgramName, VersionNumber, registry_of
-from jaxdepot_registry.catalog import browsing, channels, releasing
+from jaxdepot_registry.catalog import browsing, channels
 from jaxdepot_registry.errors import RefusedError
+from jaxdepot_registry.http.parameters import ChannelName, ProgramName, VersionNumber
+from jaxdepot_registry.http.requests import resources_of
+from jaxdepot_registry.releases import operations
 from jaxdepot_registry.web.guards import Operator, PageRoute, SessionForm, Viewer, redirect
 from jaxdepot_registry.web.parameters import Paged, Text, whole_number
 from jaxdepot_registry.web.rendering import render
@@ -22,7 +24,8 @@ router = APIRouter(prefix="/programs/{name}", route_class=PageRoute)
 def channel_page(
     session: Viewer, request: Request, name: ProgramName, channel: ChannelName, paging: Paged
 ) -> Response:
-    database, caller = registry_of(request).database, session.caller
+    """Show a channel's history."""
+    database, caller = resources_of(request).database, session.caller
     return render(
         request,
         "channel",
@@ -40,12 +43,13 @@ def promote_page(
     version: Text = "",
     percent: Text = "100",
 ) -> Response:
-    database, channel = registry_of(request).database, channel_name(channel)
+    """Show what a promotion would do, with its warnings."""
+    database, channel = resources_of(request).database, channel_name(channel)
     wanted = PromoteRequest(version_number(version), 0, whole_number(percent, "percent"))
     found = browsing.get_version(database, session.caller, name, wanted.version)
     with database.read() as connection:
         current = channels.find_channel(connection, name, channel)
-        warnings = releasing.promotion_warnings(connection, name, channel, wanted.version)
+        warnings = operations.promotion_warnings(connection, name, channel, wanted.version)
     return render(
         request,
         "promote",
@@ -61,6 +65,7 @@ def promote_page(
 def promote(
     session: Operator, request: Request, name: ProgramName, channel: ChannelName, form: SessionForm
 ) -> Response:
+    """Promote a version, as the submitted form says."""
     wanted = PromoteRequest(
         version_number(form.get("version", "")),
         whole_number(form.get("revision", ""), "revision"),
@@ -68,7 +73,7 @@ def promote(
         force="force" in form,
     )
     try:
-        releasing.promote(registry_of(request).database, session.caller, name, channel, wanted)
+        operations.promote(resources_of(request).database, session.caller, name, channel, wanted)
     except RefusedError as error:
         if error.code != "needs_force":
             raise
@@ -82,7 +87,8 @@ def promote(
 def rollback_page(
     session: Operator, request: Request, name: ProgramName, channel: ChannelName
 ) -> Response:
-    database = registry_of(request).database
+    """Show where a rollback would lead."""
+    database = resources_of(request).database
     current = browsing.get_channel(database, session.caller, name, channel)
     with database.read() as connection:
         earlier = channels.last_good_move(connection, name, channel, other_than=current.version)
@@ -94,8 +100,9 @@ def rollback_page(
 def roll_back(
     session: Operator, request: Request, name: ProgramName, channel: ChannelName, form: SessionForm
 ) -> Response:
+    """Roll a channel back, if it is still as its form showed it."""
     revision = whole_number(form.get("revision", ""), "revision")
-    releasing.roll_back(registry_of(request).database, session.caller, name, channel, revision)
+    operations.roll_back(resources_of(request).database, session.caller, name, channel, revision)
     return redirect(f"/programs/{name}", done="rollback")
 
 
@@ -103,7 +110,8 @@ def roll_back(
 def yank_page(
     session: Operator, request: Request, name: ProgramName, number: VersionNumber
 ) -> Response:
-    version = browsing.get_version(registry_of(request).database, session.caller, name, number)
+    """Show the form that yanks or restores a version."""
+    version = browsing.get_version(resources_of(request).database, session.caller, name, number)
     return render(request, "yank", version=version)
 
 
@@ -111,7 +119,8 @@ def yank_page(
 def yank(
     session: Operator, request: Request, name: ProgramName, number: VersionNumber, form: SessionForm
 ) -> Response:
-    database, yanked = registry_of(request).database, "undo" not in form
+    """Yank or restore a version, as the submitted form says."""
+    database, yanked = resources_of(request).database, "undo" not in form
     reason = YankRequest(form.get("reason", "").strip()).reason
-    releasing.set_yanked(database, session.caller, name, number, yanked, reason)
+    operations.set_yanked(database, session.caller, name, number, yanked, reason)
     return redirect(f"/programs/{name}", done="yank" if yanked else "restore")

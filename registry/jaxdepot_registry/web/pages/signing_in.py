@@ -4,8 +4,8 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from jaxdepot_registry.api import registry_of
 from jaxdepot_registry.errors import RefusedError
+from jaxdepot_registry.http.requests import resources_of
 from jaxdepot_registry.web import sessions
 from jaxdepot_registry.web.guards import Form, PageRoute, SessionForm, redirect
 from jaxdepot_registry.web.rendering import render
@@ -19,14 +19,16 @@ _WHY_NOT = {"token_revoked": "That token was revoked.", "token_expired": "That t
 
 @router.get("/sign-in")
 def sign_in_page(request: Request, next: str = "/") -> Response:
+    """Show the form that asks for a token."""
     return render(request, "sign_in", next=next, error=None)
 
 
 @router.post("/sign-in")
 def sign_in(request: Request, form: Form) -> Response:
+    """Begin a session, and go on to the page that was wanted."""
     wanted = form.get("next", "/")
     try:
-        cookie = sessions.begin(registry_of(request), form.get("token", "").strip())
+        cookie = sessions.begin(resources_of(request), form.get("token", "").strip())
     except RefusedError as error:
         if error.status != 401:
             raise
@@ -43,6 +45,7 @@ def sign_in(request: Request, form: Form) -> Response:
 
 @router.post("/sign-out")
 def sign_out(_form: SessionForm) -> Response:
+    """Delete the session's cookie."""
     response = redirect("/sign-in")
     response.delete_cookie(sessions.COOKIE, httponly=True)
     return response

@@ -1,1 +1,0 @@
-"""The catalog over REST. A route parses, calls one function and returns."""

@@ -1,0 +1,143 @@
+import dataclasses
+
+import sqlalchemy as sa
+
+from jaxdepot.protocol import limits
+from jaxdepot.protocol.documents import encode, sha256
+from jaxdepot.protocol.resolving import Flags
+from jaxdepot_registry.catalog.tables import artifacts, versions
+from tests.support.artifacts import MACHINE, fake_artifact, push, resolve, target
+
+OLD_JAX = target(jaxlib="0.6.2", jax="0.6.2")
+
+
+def pushed(http, *arguments, **options):
+    artifact = fake_artifact(*arguments, **options)
+    push(http, artifact)
+    return artifact
+
+
+def texts(offers):
+    return [offer.manifest for offer in offers]
+
+
+def causes(answer):
+    return [(rejection.cause, rejection.same_program) for rejection in answer.rejected]
+
+
+def test_one_request_answers_every_kind_of_query_in_order(http, name):
+    artifact = pushed(http, name, release="2.1")
+    shouted = dataclasses.replace(artifact.by_key, name=f" {name.upper()} ")
+    references = [f"{name}@1", f"{name.upper()}@Latest", f"{name}==2.1"]
+    response = resolve(http, shouted, artifact.by_program_hash, *references)
+    assert [texts(answer.offers) for answer in response.answers] == [[artifact.text]] * 5
+    assert [answer.version for answer in response.answers] == [None, None, 1, 1, 1]
+    assert response.flags == (Flags(artifact.id),)
+
+
+def test_what_is_unknown_is_named_and_is_no_error(http, name):
+    pushed(http, name)
+    unknown = fake_artifact(name, "other").by_program_hash
+    answers = resolve(
+        http, f"no-{name}@1", f"{name}@9", f"{name}@beta", f"{name}==3", unknown
+    ).answers
+    words = ["no program", "no version 9", "no channel 'beta'", "no release '3'", "program hash"]
+    for answer, word in zip(answers, words, strict=True):
+        assert word in answer.absent
+        assert not answer.offers
+
+
+def test_the_most_specific_fit_comes_first_and_then_the_newest(http, name):
+    wide = pushed(http, name, target=target(cpu="native", cpu_features=("avx2", "avx512f")))
+    older = pushed(http, name, release="1")
+    newer = pushed(http, name, release="2")
+    pushed(http, name, target=target(cpu="future", cpu_features=("amx_tile",)))
+    (answer,) = resolve(http, wide.by_key).answers
+    assert texts(answer.offers) == [wide.text, newer.text, older.text]
+    assert causes(answer) == [("cpu_features", True)]
+
+
+def test_another_jaxlib_is_rejected_with_both_versions(http, name):
+    artifact = pushed(http, name, target=OLD_JAX)
+    response = resolve(http, artifact.by_key)
+    (rejection,) = response.answers[0].rejected
+    assert (rejection.artifact, rejection.cause) == (artifact.id, "jaxlib")
+    assert "0.6.2" in rejection.reason
+    assert MACHINE.jaxlib in rejection.reason
+    assert response.flags == (Flags(artifact.id),)
+
+
+def test_a_missing_key_is_explained_by_its_neighbours(http, name):
+    artifact = pushed(http, name)
+    edited, reshaped = fake_artifact(name, "edited"), fake_artifact(name, inputs="int8[]")
+    by_code, by_inputs = resolve(http, edited.by_key, reshaped.by_key).answers
+    assert causes(by_code) == [("function_hash", False)]
+    assert causes(by_inputs) == [("signature", False)]
+    for side in (artifact, edited):
+        assert side.manifest.function_hash[:12] in by_code.rejected[0].reason
+
+
+def test_needing_a_trace_matters_only_by_key_and_a_yank_wins(http, name):
+    artifact = pushed(http, name, needs_trace=("reads the clock",))
+    queries = artifact.by_key, artifact.by_program_hash, f"{name}@1"
+    assert [len(answer.offers) for answer in resolve(http, *queries).answers] == [0, 1, 1]
+    unfit = resolve(http, *queries[:2], machine=OLD_JAX).answers
+    assert list(map(causes, unfit)) == [[("jaxlib", False)], [("jaxlib", True)]]
+    http.put(f"/v1/programs/{name}/versions/1/yank", json={"reason": "overshoots"})
+    yanked = resolve(http, *queries, machine=OLD_JAX).answers
+    assert list(map(causes, yanked)) == [
+        [("yanked", True)],
+        [("yanked", True)],
+        [("yanked", False)],
+    ]
+    assert "overshoots" in yanked[0].rejected[0].reason
+
+
+def test_portable_forms_are_listed_by_reference_whether_or_not_the_executable_fits(http, name):
+    fitting = pushed(http, name, portable=True)
+    old = pushed(http, name, target=OLD_JAX, portable=True)
+    pushed(http, name, target=target(backend="cuda"), portable=True)
+    pushed(http, name, inputs="int8[]")
+    by_name, by_key = resolve(http, f"{name}@1", fitting.by_key).answers
+    assert len(by_name.offers) == 2
+    assert texts(by_name.portable) == [fitting.text, old.text]
+    assert by_key.portable == ()
+
+
+def test_flags_of_held_artifacts_need_no_query(http, name):
+    artifact = pushed(http, name)
+    http.put(f"/v1/programs/{name}/versions/1/yank")
+    flags = resolve(http, held=[artifact.id, "0" * 64], machine=None).flags
+    assert flags == (Flags(artifact.id, yanked=True),)
+
+
+def test_an_old_build_is_found_beneath_many_newer_ones_that_do_not_fit(http, database, name):
+    artifact = pushed(http, name)
+    with database.write() as connection:
+        row = connection.execute(sa.select(artifacts).where(artifacts.c.id == artifact.id)).one()
+        copy = {k: v for k, v in row._asdict().items() if k != "serial"}
+        copy |= {"jaxlib": OLD_JAX.jaxlib, "target": encode(OLD_JAX).decode()}
+        release = {
+            "program": name,
+            "yanked": False,
+            "yank_reason": "",
+            "created_at": row.created_at,
+        }
+        numbers = range(2, 700)
+        connection.execute(versions.insert(), [release | {"number": n} for n in numbers])
+        newer = [copy | {"version": n, "id": sha256(f"{name}{n}".encode())} for n in numbers]
+        connection.execute(artifacts.insert(), newer)
+    (answer,) = resolve(http, artifact.by_key).answers
+    assert texts(answer.offers) == [artifact.text]
+    assert len(answer.rejected) == limits.REJECTIONS
+    assert len(resolve(http, artifact.by_key, machine=OLD_JAX).answers[0].offers) == limits.OFFERS
+
+
+def test_by_name_trace_settings_may_differ_and_equal_ones_come_first(http, name):
+    double = pushed(http, name, target=target(settings={"jax_enable_x64": "True"}), release="1")
+    by_name, by_key = resolve(http, f"{name}@1", double.by_key).answers
+    assert (texts(by_name.offers), by_key.offers) == ([double.text], ())
+    single = pushed(http, name, release="1")
+    machine = dataclasses.replace(MACHINE, settings=double.manifest.target.settings)
+    (answer,) = resolve(http, f"{name}@1", machine=machine).answers
+    assert texts(answer.offers) == [double.text, single.text]
