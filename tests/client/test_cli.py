@@ -135,3 +135,20 @@ def test_version_completion_and_no_color(world, run):
         assert ("\x1b[" in CliRunner().invoke(main, ["ls"], env=env, color=True).stdout) != bool(
             no_color
         )
+
+
+def test_library_that_prints_from_c_and_replaces_xla_flags_does_not_break_a_push(world):
+    world.write(
+        noisy="""
+        import atexit, ctypes, os
+        os.environ["XLA_FLAGS"] = "--xla_cpu_enable_fast_math=true"
+        ctypes.CDLL(None).printf(b"solver ready\\n")
+        atexit.register(print, "solver stopped")
+        import jax.numpy as jnp, jaxdepot
+        program = jaxdepot.Program(os.environ["PROGRAM_NAME"], jnp.tanh, (jnp.ones(256),))
+        """
+    )
+    done = world.cli("push", "noisy:program", "--cpu", "x86-64-v2", "--json")
+    (pushed,) = json.loads(done.stdout)
+    assert all(part in pushed["target"] for part in ("x86-64-v2", "fast_math=true"))
+    assert all(line in done.stderr for line in ("solver ready", "solver stopped"))

@@ -1,5 +1,7 @@
 """`@jaxdepot.jit`."""
 
+import copy
+import pickle
 import sys
 
 import jax
@@ -107,3 +109,33 @@ def test_it_looks_again_after_jax_clears_its_caches(jit):
     gain = 3.0
     jax.clear_caches()
     assert ours(1.0) == 3
+
+
+@jaxdepot.jit
+def negate(x):
+    return -x
+
+
+class Joint:
+    def __init__(self, gain, client=None):
+        self.gain = gain
+        self.step = jaxdepot.jit(self.torque, client=client)
+
+    def torque(self, x):
+        return self.gain * x
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copy_or_pickle_of_its_holder_calls_the_copy(world, clone):
+    joint = Joint(2.0, world.client())
+    assert joint.step(1.0) == 2
+    twin = clone(joint)
+    twin.gain = 3.0
+    assert (twin.step(1.0), copy.copy(joint.step)(1.0)) == (3, 2)
+
+
+def test_pickle_is_by_name_where_it_can_be_and_holds_no_credentials(world, jit):
+    assert pickle.loads(pickle.dumps(negate)) is negate
+    data = pickle.dumps(jit(power, static_argnames="n"))
+    assert world.settings["token"].encode() not in data
+    assert pickle.loads(data)(2, n=3) == 8

@@ -89,3 +89,64 @@ def test_model_in_eval_mode_loads_and_one_in_train_mode_does_not_fit_it(world):
     np.testing.assert_allclose(executable.bind(model)(X), model(X), rtol=1e-6)
     with pytest.raises(jaxdepot.SignatureError):
         executable(normalizer(), X)
+
+
+def gradient(model, x):
+    return nnx.grad(lambda model: model(x).sum())(model)["bias"][...]
+
+
+def stacked(make, axis=0):
+    return nnx.vmap(lambda _: make(), out_axes=axis)(np.arange(3))
+
+
+def layer():
+    return nnx.Linear(2, 2, rngs=nnx.Rngs(0))
+
+
+def in_a_loop(model, x):
+    return nnx.fori_loop(0, 2, lambda _, pair: (pair[0], pair[0](pair[1])), (model, x))[1]
+
+
+# A function, and the axis along which its model is a stack of layers.
+TRANSFORMS = {
+    "jit": (nnx.jit(apply), None),
+    "vmap": (nnx.vmap(apply, in_axes=(1, None)), 1),
+    "remat": (nnx.remat(nnx.jit(apply)), None),
+    "grad": (gradient, None),
+    "scan": (nnx.scan(apply, in_axes=(1, nnx.Carry), out_axes=nnx.Carry), 1),
+    "cond": (lambda model, x: nnx.cond(x[0, 0] > 0, lambda _, x: x, apply, model, x), None),
+    "while": (
+        lambda model, x: nnx.while_loop(
+            lambda pair: pair[1].sum() > 20,
+            lambda pair: (pair[0], pair[0](pair[1]) * 0),
+            (model, x),
+        )[1],
+        None,
+    ),
+    "fori": (in_a_loop, None),
+}
+
+
+@needs_pytrees
+@pytest.mark.parametrize(("fn", "axis"), TRANSFORMS.values(), ids=TRANSFORMS)
+def test_transform_may_read_a_model_but_not_change_it(world, fn, axis):
+    def program(make):
+        return jaxdepot.Program(
+            world.name, fn, (make() if axis is None else stacked(make, axis), X)
+        )
+
+    reading = program(layer)
+    got = world.client(url="").load(reading, warm=False)(*reading.args)
+    np.testing.assert_allclose(got, jax.jit(lambda *args: fn(*args))(*reading.args), rtol=1e-6)
+    with pytest.raises(jaxdepot.BuildError, match=r"changes the nnx state args\[0\]\.mean"):
+        world.client(url="").load(program(normalizer))
+
+
+@needs_pytrees
+def test_variables_that_swap_their_values_are_a_change(world):
+    @nnx.jit
+    def swap(model):
+        model.mean[...], model.var[...] = model.var[...], model.mean[...]
+
+    with pytest.raises(jaxdepot.BuildError, match="changes the nnx state"):
+        world.client(url="").load(jaxdepot.Program(world.name, swap, (normalizer(),)))

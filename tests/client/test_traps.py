@@ -7,6 +7,7 @@ import pytest
 from jax.experimental import checkify
 
 import jaxdepot
+from jaxdepot.calling import lapack
 from tests.support.world import python_with_other_jaxlib
 
 X = np.arange(4, dtype=np.float32)
@@ -42,6 +43,30 @@ def test_lapack_is_set_up_though_nothing_was_lowered(world):
     """)
     assert_hit(boot, "cache")
     assert not boot["was_imported"]
+
+
+def test_thread_that_imports_scipy_while_lapack_is_set_up_gets_all_of_it(world):
+    script = """
+        import importlib, sys, threading
+        from jaxdepot.calling import lapack
+        other = threading.Thread(target=importlib.import_module, args=["scipy.linalg"])
+        with lapack._kernels_alone():
+            other.start()
+            other.join(0.5)
+            has_begun = "scipy.linalg" in sys.modules
+        other.join()
+        import scipy.linalg
+        done([has_begun, hasattr(scipy.linalg, "cython_blas")])
+    """
+    assert world.run(script) == [False, True]
+
+
+def test_gpus_hybrid_kernels_are_set_up_for_the_programs_that_call_them(monkeypatch):
+    calls = []
+    monkeypatch.setattr("jaxlib.gpu_solver.initialize_hybrid_kernels", lambda: calls.append(1))
+    for name in "lapack_sgetrf_ffi", "cusolver_getrf_ffi", "cuhybrid_eig_real":
+        lapack.prepare([name])
+    assert calls == [1]
 
 
 def test_build_beside_jaxs_own_cache_and_a_sort_that_ran_still_loads(world):

@@ -1,8 +1,10 @@
 """`@jaxdepot.jit`: `jax.jit`, with each new signature looked up before it is compiled."""
 
 import contextlib
+import copy
 import functools
 import re
+import sys
 import threading
 import types
 import weakref
@@ -14,6 +16,7 @@ import jax
 from jaxdepot import jax_private
 from jaxdepot.calling import arrays
 from jaxdepot.calling.dispatch import Caller, fast, form_of
+from jaxdepot.calling.static_state import mutable_state
 from jaxdepot.client import Client
 from jaxdepot.normal_form import parameter_names, select
 from jaxdepot.program import Program
@@ -59,8 +62,30 @@ class Jitted:
         """For identity, this is `jax.jit` of the same function."""
         return self._jit
 
-    def __reduce__(self) -> str:
-        return self.__dict__["__qualname__"]  # type: ignore[no-any-return]
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickle by name where the name leads here, and else the function with its options.
+
+        The client stays behind, since it holds credentials.
+        """
+        name = self.__dict__.get("__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:
+            return str(name)
+        return object.__new__, (Jitted,), (self._fn, self._name, None, self._options)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Jitted.__init__(self, *state)
+
+    def __copy__(self) -> "Jitted":
+        return Jitted(self._fn, self._name, self._client, self._options)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Jitted":
+        # It is entered in the memo first, since its function may be a method of its own holder.
+        twin = memo[id(self)] = object.__new__(Jitted)
+        twin.__setstate__((copy.deepcopy(self._fn, memo), self._name, self._client, self._options))
+        return twin
 
     def _run(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         form = self._form(args, kwargs)
@@ -71,7 +96,9 @@ class Jitted:
             with self._lock:
                 if form not in callers:
                     callers[form] = self._load(args, kwargs)
-        return callers[form](*args, **kwargs)
+        result, shortcut = callers[form](*args, **kwargs)
+        statics = self._static.split(args, kwargs)[1].values()
+        return result, None if any(map(_may_change_its_hash, statics)) else shortcut
 
     def _form(self, args: Any, kwargs: Any) -> Hashable:
         """Return what decides the executable, or None for a call that JAX must handle itself."""
@@ -161,6 +188,11 @@ def recording() -> Iterator[list[Program]]:
         yield programs
     finally:
         _recordings[:] = [other for other in _recordings if other is not programs]
+
+
+def _may_change_its_hash(static: object) -> bool:
+    """Whether a change in place makes it another value, which a shortcut would not notice."""
+    return type(static).__hash__ is not object.__hash__ and mutable_state(static) is not None
 
 
 def _name_of(fn: Any) -> str:

@@ -7,13 +7,19 @@ the robot compiles and says why. Imports are inside the functions for the same r
 import contextlib
 import copy
 import functools
+import importlib
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 
 _PLATFORMS = "cpu", "cuda", "rocm", "tpu"
+
+# `dispatcher` and `shortcut` hand C++ what it does not check, so a change there could be silent.
+TESTED_DISPATCHERS = frozenset({"0.6.2", "0.10.2", "0.12.1"})
+
+REF_TYPES: tuple[type, ...] = (jax.Ref,) if hasattr(jax, "Ref") else ()
 
 
 def jit_parts(fn: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
@@ -38,15 +44,6 @@ def jit_parts(fn: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
             tree = getattr(info, f"{side}_shardings_treedef")
             options[f"{side}_shardings"] = jax.tree.unflatten(tree, shardings)
     return jitted._fun, {name: value for name, value in options.items() if value}
-
-
-def x64(enabled: bool) -> contextlib.AbstractContextManager[None]:
-    """Return a context in which this thread has 64-bit types on or off."""
-    if hasattr(jax, "enable_x64"):
-        return jax.enable_x64(enabled)
-    from jax._src import config
-
-    return config.enable_x64(enabled)
 
 
 def xla_options() -> dict[str, str]:
@@ -149,6 +146,24 @@ def initialize_lapack() -> None:
     from jaxlib.cpu import _lapack
 
     _lapack.initialize()
+
+
+def initialize_hybrid_kernels() -> None:
+    """Give LAPACK to the GPU kernels that run it on the host, such as `eig` and pivoted QR."""
+    from jaxlib import gpu_solver
+
+    gpu_solver.initialize_hybrid_kernels()  # type: ignore[no-untyped-call]
+
+
+def key_generator(dtype: str, seen: Iterable[Any]) -> Any:
+    """Return the generator of a key dtype such as "key<fry>": one that was `seen`, or JAX's own."""
+    try:
+        from jax._src.random import prng
+    except ImportError:
+        prng = importlib.import_module("jax._src.prng")
+
+    known = [kind._impl for kind in seen if isinstance(kind, prng.KeyTy)]
+    return {f"key<{impl.tag}>": impl for impl in (*prng.prngs.values(), *known)}[dtype]
 
 
 def weak_array(value: Any) -> jax.Array:

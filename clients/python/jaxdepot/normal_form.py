@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxdepot import jax_private
+from jaxdepot import filtering, jax_private
 from jaxdepot.program import Arguments, Program
 
 
@@ -51,6 +51,7 @@ class Call:
     donated: Selection
     options: dict[str, Any]  # the other jit options, less those at their defaults
     pack: bool
+    filters: bool = False  # whether leaves that are no arrays are static, and so come wrapped
 
     @classmethod
     def of(cls, program: Program) -> "Call":
@@ -73,7 +74,18 @@ class Call:
             and value is not False
         }
         args, kwargs, pack = program.args, program.kwargs, bool(program.pack)
-        return cls(program.name, fn, args, kwargs, parameters, static, donated, others, pack)
+        if filters := static == Selection() and filtering.is_filter_jit(fn):
+            args, kwargs = filtering.wrap((args, kwargs))
+        return cls(
+            program.name, fn, args, kwargs, parameters, static, donated, others, pack, filters
+        )
+
+    def apply(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the function on arguments that are in the form of this call's own."""
+        if not self.filters:
+            return self.fn(*args, **kwargs)
+        args, kwargs = filtering.unwrap((args, kwargs))
+        return filtering.wrap(self.fn(*args, **kwargs))
 
     @property
     def dynamic(self) -> Arguments:

@@ -16,9 +16,10 @@ from jaxdepot.build.trace import Staged, Trace, result_types
 from jaxdepot.calling import arrays, trees
 from jaxdepot.calling.interface import Interface, Parameter
 from jaxdepot.calling.output_tree import write_recipe
-from jaxdepot.calling.signature import parameters_of, values_of
+from jaxdepot.calling.signature import needs_filter, parameters_of, values_of
 from jaxdepot.errors import BuildError
 from jaxdepot.identity.key import exact_fingerprint
+from jaxdepot.identity.leaves import has_x64
 from jaxdepot.protocol.compression import Bytes, compressed
 from jaxdepot.protocol.documents import one_line
 from jaxdepot.protocol.manifest import FORMAT, Blob, Manifest
@@ -56,8 +57,12 @@ def refuse_unserializable(staged: Staged) -> None:
         raise BuildError(f"{staged.call.name} cannot be stored: {why}.")
 
 
-def bundle(trace: Trace, compiled: jax.stages.Compiled, goal: Goal) -> Bundle:
-    """`compiled` must not have run yet: some kernels no longer serialize once they have.
+def bundle(
+    trace: Trace, compiled: jax.stages.Compiled, goal: Goal, *, for_others: bool = False
+) -> Bundle:
+    """Put a compiled program into blobs, for this machine alone or also `for_others`.
+
+    `compiled` must not have run yet: some kernels no longer serialize once they have.
 
     Raises:
         BuildError: the program cannot be stored, or exceeds the goal's CPU.
@@ -65,6 +70,10 @@ def bundle(trace: Trace, compiled: jax.stages.Compiled, goal: Goal) -> Bundle:
     staged, identity = trace.staged, trace.identity
     refuse_unserializable(staged)
     payload = serialized(staged.call.name, compiled)
+    if for_others:
+        from jaxdepot.build.machine_code import without_feature_claims  # slow to import
+
+        payload = without_feature_claims(payload)
     devices = jax_private.executable_devices(compiled)
     interface = _interface(trace, compiled, devices)
     executable, described = compressed(payload), compressed(interface.encode())
@@ -91,14 +100,12 @@ def bundle(trace: Trace, compiled: jax.stages.Compiled, goal: Goal) -> Bundle:
 
 
 def serialized(name: str, compiled: jax.stages.Compiled) -> bytes:
-    from jaxdepot.build.machine_code import without_feature_claims  # slow to import
-
     try:
         payload: bytes = serialize(compiled)[0]
     except Exception as error:
         why = one_line(f"{type(error).__name__}: {error}", 300)
         raise BuildError(f"{name} cannot be stored: JAX does not serialize it ({why}).") from error
-    return without_feature_claims(payload)
+    return payload
 
 
 def _interface(trace: Trace, compiled: jax.stages.Compiled, devices: list[Any]) -> Interface:
@@ -119,6 +126,8 @@ def _interface(trace: Trace, compiled: jax.stages.Compiled, devices: list[Any]) 
         mesh=tuple(meshes[0].shape.items()) if meshes and len(devices) > 1 else (),
         custom_calls=staged.custom_calls,
         effects=staged.has_effects,
+        x64=has_x64(),
+        filters=needs_filter(call, staged.outputs),
     )
 
 

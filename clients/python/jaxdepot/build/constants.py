@@ -21,7 +21,7 @@ from jaxdepot.protocol.documents import sha256
 
 LARGE = 256 * limits.KIB
 
-_CALLS = (
+CALLS = (
     "jit",
     "pjit",
     "closed_call",
@@ -93,9 +93,7 @@ def _can_open(equation: Any) -> bool:
     if any(isinstance(sharding, jax.sharding.Sharding) for sharding in placed):
         return False
     name = equation.primitive.name
-    return (
-        name in (*_CALLS, "scan", "while", "cond") and "branches_platforms" not in equation.params
-    )
+    return name in (*CALLS, "scan", "while", "cond") and "branches_platforms" not in equation.params
 
 
 def _evaluate(closed: Any, swap: Callable[[Any], Any], args: Sequence[Any]) -> list[Any]:
@@ -148,16 +146,21 @@ class _Swapping:
         return run(called, *args)
 
 
-def _scan(equation: Any, run: Callable[..., list[Any]], args: list[Any]) -> list[Any]:
-    params = equation.params
-    body = _opened(params["jaxpr"])[0]
+def scan_counts(equation: Any) -> tuple[int, int]:
+    """Return how many of a scan's operands are fixed, and how many are carried."""
+    body = _opened(equation.params["jaxpr"])[0]
 
     def count_unstacked(outer: Sequence[Any], inner: Sequence[Any]) -> int:
         return sum(a.aval.ndim == b.aval.ndim for a, b in zip(outer, inner, strict=True))
 
     # JAX's versions record these counts differently, but the shapes always tell.
     carried = count_unstacked(equation.outvars, body.outvars)
-    fixed = count_unstacked(equation.invars, body.invars) - carried
+    return count_unstacked(equation.invars, body.invars) - carried, carried
+
+
+def _scan(equation: Any, run: Callable[..., list[Any]], args: list[Any]) -> list[Any]:
+    params = equation.params
+    fixed, carried = scan_counts(equation)
 
     def step(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
         results = run(params["jaxpr"], *args[:fixed], *carry, *row)

@@ -1,14 +1,17 @@
 """What a push builds for: this machine, a baseline CPU, or another machine's target."""
 
 import codecs
+import contextlib
 import dataclasses
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 
+from jaxdepot import jax_private
 from jaxdepot.errors import BuildError, InvalidError
 from jaxdepot.identity import flags
 from jaxdepot.identity.cpu import BASELINES
@@ -19,6 +22,7 @@ from jaxdepot.protocol.errors import excerpt
 from jaxdepot.protocol.target import UNLISTED, Mismatch, Target, runner_needed, why_unfit
 
 _CAPS = {"x86-64-v2": "SSE4_2", "x86-64-v3": "AVX2", "x86-64-v4": "AVX512"}
+_REREAD = "xla_flags_reset"  # makes XLA read XLA_FLAGS at each compile, as `narrowing` needs
 _PLAIN_FLAG = re.compile(r"xla_(?!.*(_extra_options|_file|_path|_dir|_from|_to)$)[a-z0-9_]+")
 _PLAIN_VALUE = re.compile(r"[\w.,+-]*", re.ASCII)
 
@@ -78,6 +82,19 @@ class Goal:
                 f"and {mismatch.built} here. It needs {runner_needed(target)}."
             )
         return cls(target, _environment_for(target))
+
+    @contextlib.contextmanager
+    def flags_kept(self) -> Iterator[None]:
+        """Keep this goal's XLA flags in force, though a module in here replaces `XLA_FLAGS`."""
+        ours = flags.xla_flags(self.environment.get("XLA_FLAGS", ""))
+        if _REREAD not in ours:
+            yield
+            return
+        # XLA reads ours now. From then on it reads the variable anew, and adds what it finds.
+        jax_private.xla_options()
+        yield
+        capped = {name: ours[name] for name in (flags.ISA_CAP, _REREAD) if name in ours}
+        os.environ["XLA_FLAGS"] = flags.format_xla_flags(ours | flags.xla_flags() | capped)
 
     def compile(self, lowered: jax.stages.Lowered) -> jax.stages.Compiled:
         if self.machine is None or (self.machine.backend, self.machine.arch) != ("cpu", "x86_64"):
@@ -232,4 +249,4 @@ def _cap_for(machine: Target) -> dict[str, str]:
     cap = _CAPS[max(levels, default=min(BASELINES))]
     if cap == "SSE4_2" and "avx" in features:  # Sandy Bridge lies between two baselines
         cap = "AVX"
-    return {flags.ISA_CAP: cap, "xla_flags_reset": "true"}  # `narrowing` needs the second
+    return {flags.ISA_CAP: cap, _REREAD: "true"}

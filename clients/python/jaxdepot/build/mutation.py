@@ -1,12 +1,14 @@
 """Refusing a Flax nnx model that changes its own state, since `jax.jit` drops the change."""
 
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 
+from jaxdepot.build.forwarding import forwarded_inputs
 from jaxdepot.errors import BuildError
+from jaxdepot.normal_form import Call
 
 _FIX = (
     "Compiled code cannot change its arguments, so the change would be lost. Either take the model "
@@ -15,42 +17,63 @@ _FIX = (
 )
 
 
-class Watch:
-    """Remembers the nnx variables in a call's arguments, to see what the function does to them."""
+class Change(NamedTuple):
+    """An array of an nnx variable that the function replaced, and did not return."""
 
-    def __init__(self, name: str, arguments: object) -> None:
-        self._name = name
-        self._arguments = arguments
-        self._before = dict(_variables(arguments))
-
-    def check(self, result: object) -> None:
-        """Raise `BuildError` when a variable has a new value that the result does not hold."""
-        if not self._before:
-            return
-        returned = {id(leaf) for leaf in jax.tree.leaves(result)}
-        for path, leaves in _variables(self._arguments):
-            known = returned | {id(leaf) for leaf in self._before.get(path, ())}
-            if any(id(leaf) not in known for leaf in leaves):
-                raise BuildError(f"{self._name} changes the nnx state {path}. {_FIX}")
+    path: str
+    before: Any
+    after: Any
 
 
-def _variables(arguments: object) -> Iterator[tuple[str, list[Any]]]:
-    nnx = sys.modules.get("flax.nnx")
-    if nnx is not None:
-        found = jax.tree.leaves_with_path(arguments, is_leaf=lambda x: isinstance(x, nnx.Variable))
-        for path, value in found:
-            if isinstance(value, nnx.Variable):
-                yield path[0].key + jax.tree_util.keystr(path[1:]), jax.tree.leaves(value)
+def run_watched(call: Call, args: Any, kwargs: Any) -> tuple[Any, list[Change]]:
+    """Call the function, and return its result and what it replaced in its arguments."""
+    before = _arrays({"args": args, "kwargs": kwargs})
+    result = call.apply(*args, **kwargs)
+    if not before:
+        return result, []
+    returned = {id(leaf) for leaf in jax.tree.leaves(result)}
+    changes = []
+    for path, after in _arrays({"args": args, "kwargs": kwargs}).items():
+        if after is not before.get(path) and id(after) not in returned:
+            if path not in before:
+                raise BuildError(f"{call.name} adds the nnx state {path}. {_FIX}")
+            changes.append(Change(path, before[path], after))
+    return result, changes
 
 
-def explain(name: str, arguments: object, error: Exception) -> BuildError | None:
+def refuse_real(name: str, changes: Sequence[Change], jaxpr: Any) -> None:
+    """Raise `BuildError` unless each change only puts the old value back, as nnx transforms do.
+
+    `jaxpr` returns the array before and the array after, for each change in turn.
+    """
+    sources = forwarded_inputs(jaxpr)
+    for change, before, after in zip(changes, sources[::2], sources[1::2], strict=True):
+        if after is None or after != before:
+            raise BuildError(f"{name} changes the nnx state {change.path}. {_FIX}")
+
+
+def why_failed(call: Call, error: Exception) -> str | None:
     """Name the fix, where a trace failed over an nnx model."""
     nnx = sys.modules.get("flax.nnx")
-    if nnx and any(isinstance(leaf, nnx.Module) for leaf in jax.tree.leaves(arguments)):
-        return BuildError(
-            f"{name} takes an nnx model that is no pytree, as none is before Flax 0.11. Pass "
+    if nnx and any(isinstance(leaf, nnx.Module) for leaf in jax.tree.leaves(call.dynamic)):
+        return (
+            "takes an nnx model that is no pytree, as none is before Flax 0.11. Pass "
             "nnx.split(model) and nnx.merge it in the function, or close over the model."
         )
     if type(error).__name__ == "TraceContextError" and type(error).__module__.startswith("flax"):
-        return BuildError(f"{name} changes the state of an nnx model that it captures. {_FIX}")
+        return f"changes the state of an nnx model that it captures. {_FIX}"
     return None
+
+
+def _arrays(arguments: object) -> dict[str, Any]:
+    """Return the arrays in the arguments' nnx variables, by their paths."""
+    nnx = sys.modules.get("flax.nnx")
+    if nnx is None:
+        return {}
+    found = jax.tree.leaves_with_path(arguments, is_leaf=lambda x: isinstance(x, nnx.Variable))
+    return {
+        path[0].key + jax.tree_util.keystr((*path[1:], *inner)): array
+        for path, variable in found
+        if isinstance(variable, nnx.Variable)
+        for inner, array in jax.tree.leaves_with_path(variable)
+    }

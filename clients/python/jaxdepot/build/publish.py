@@ -8,9 +8,9 @@ from jaxdepot.build.advice import advise
 from jaxdepot.build.bundle import Bundle, bundle, compile_for, refuse_unserializable
 from jaxdepot.build.goal import Goal
 from jaxdepot.build.provenance import provenance
-from jaxdepot.build.trace import trace
+from jaxdepot.build.trace import Trace, trace
 from jaxdepot.calling import portable
-from jaxdepot.errors import InvalidError
+from jaxdepot.errors import BuildError, Error, InvalidError
 from jaxdepot.identity.key import identify
 from jaxdepot.normal_form import Call
 from jaxdepot.program import Program
@@ -101,10 +101,23 @@ def build(program: Program, goal: Goal, check_seconds: float = check.RUN_SECONDS
     identity = identify(call)
     outline = encode(identity.outline())
     traced = trace(call, identity)
+    try:
+        return _build_traced(traced, outline, goal, check_seconds)
+    except Error:
+        raise
+    except Exception as error:
+        raise BuildError(
+            f"{call.name} cannot be stored: {one_line(repr(error), 400)}. Check that jax.jit runs "
+            "it on these examples. If it does, a robot can still compile it: load the Program."
+        ) from error
+
+
+def _build_traced(traced: Trace, outline: bytes, goal: Goal, check_seconds: float) -> Build:
     staged = traced.staged
     refuse_unserializable(staged)
     compiled = compile_for(goal, staged.lowered)
-    made = bundle(traced, compiled.executable, goal).with_blob("outline", stored_as_is(outline))
+    made = bundle(traced, compiled.executable, goal, for_others=True)
+    made = made.with_blob("outline", stored_as_is(outline))
     advice = list(advise(made))
     try:
         exported = portable.export(

@@ -21,6 +21,11 @@ _NOT_THE_USERS = (
 def why_unserializable(staged: Staged) -> str | None:
     if staged.has_callbacks:
         return _callback(staged)
+    if staged.has_refs:
+        return (
+            "it takes or captures a jax.Ref, whose memory belongs to this process. Take the state "
+            "as an array and return the new one, with donate_argnums to update it in place"
+        )
     if any(kind.__module__.endswith("checkify") for kind in _classes(staged.outputs)):
         return (
             "it returns a checkify error, which holds Python tracebacks that cannot be stored. "

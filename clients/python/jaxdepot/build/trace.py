@@ -5,8 +5,8 @@ import hashlib
 import logging
 import re
 import time
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -20,16 +20,18 @@ from jaxdepot.build.constants import Constants
 from jaxdepot.calling import arrays
 from jaxdepot.calling.interface import Constant
 from jaxdepot.calling.packing import Layout, flat_inputs, output_layouts
-from jaxdepot.calling.signature import Tree, parameters_of
+from jaxdepot.calling.signature import Tree, needs_filter, parameters_of
 from jaxdepot.errors import BuildError
 from jaxdepot.identity.key import Identity, fingerprint
-from jaxdepot.identity.leaves import LeafType, leaf_type
-from jaxdepot.normal_form import Call
+from jaxdepot.identity.leaves import LeafType, default_device, leaf_type, placement
+from jaxdepot.normal_form import Call, Selection
 from jaxdepot.protocol.documents import encode
 
 log = logging.getLogger("jaxdepot")
 
 _CUSTOM_CALL = re.compile(r'(?:custom_call @"?|call_target_name = ")([^\s("]+)')
+# A collective's use of an axis, and a Ref that lives and dies inside the program.
+_INNER_EFFECTS = {"NamedAxisEffect", "InternalMutableArrayEffect"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,14 @@ class Staged:
 
     @property
     def has_effects(self) -> bool:
-        # Other effects, such as a collective's use of an axis, change nothing outside.
-        mutates = any("Write" in type(effect).__name__ for effect in self.traced.jaxpr.effects)
-        return self.has_callbacks or mutates or "has_side_effect = true" in self.text
+        """Whether a run may show in anything but its result. An unknown effect counts."""
+        effects = {type(effect).__name__ for effect in self.traced.jaxpr.effects}
+        is_marked = self.has_callbacks or "has_side_effect = true" in self.text
+        return is_marked or self.has_refs or not effects <= _INNER_EFFECTS
+
+    @property
+    def has_refs(self) -> bool:
+        return _has_refs(self.call, self.traced)
 
     def private_constants(self) -> list[Any]:
         """Return copies, which later writes to the captured arrays do not reach."""
@@ -136,7 +143,7 @@ def plain_trace(call: Call, fn: Callable[..., Any] | None = None) -> Any:
     # A new function object each time, so that JAX has no earlier trace or executable of it: one
     # that has run may no longer serialize.
     def program(*args: Any, **kwargs: Any) -> Any:
-        return (call.fn if fn is None else fn)(*args, **kwargs)
+        return (fn or call.apply)(*args, **kwargs)
 
     options = dict(call.options)
     options |= {"static_argnums": call.static.numbers, "static_argnames": call.static.names}
@@ -148,18 +155,58 @@ def plain_trace(call: Call, fn: Callable[..., Any] | None = None) -> Any:
 
 
 def _trace_as_jit_does(call: Call) -> Any:
+    """Trace a call, and refuse what `jax.jit` would refuse or get wrong, with a remedy."""
+    results, changes = [], []
+
     def watched(*args: Any, **kwargs: Any) -> Any:
-        watch = mutation.Watch(call.name, {"args": args, "kwargs": kwargs})
-        result = call.fn(*args, **kwargs)
-        watch.check(result)
+        result, replaced = mutation.run_watched(call, args, kwargs)
+        results.append(result)
+        changes.extend(replaced)
         return result
 
+    def changes_alone(*args: Any, **kwargs: Any) -> Any:
+        return [(c.before, c.after) for c in mutation.run_watched(call, args, kwargs)[1]]
+
     try:
-        return plain_trace(call, watched)
+        traced = plain_trace(call, watched)
     except Exception as error:
-        if explained := mutation.explain(call.name, call.dynamic, error):
-            raise explained from error
+        if why := mutation.why_failed(call, error) or _why_not_jittable(call, results):
+            raise BuildError(f"{call.name} {why}") from error
         raise
+    if changes:
+        unplaced = replace(call, options={}, donated=Selection())
+        mutation.refuse_real(call.name, changes, plain_trace(unplaced, changes_alone).jaxpr)
+    return traced
+
+
+def _why_not_jittable(call: Call, results: Sequence[Any]) -> str | None:
+    """Name a static argument that has no hash, or an argument or result that is no array."""
+    for place, value in call.statics.items():
+        try:
+            hash(value)
+        except TypeError:
+            return (
+                f"takes the static argument {place!r}, a {type(value).__name__}, which cannot be "
+                "hashed. Make it a tuple or a frozen dataclass, or close over it."
+            )
+    args, kwargs = call.static.merge(call.dynamic, dict.fromkeys(call.statics))
+    for label, tree in ("args", args), ("kwargs", kwargs), *(("result", r) for r in results):
+        for path, leaf in jax.tree_util.tree_leaves_with_path(tree):
+            try:
+                leaf_type(leaf)
+            except TypeError:
+                fix = "Leave it out" if label == "result" else "Close over it, make it static"
+                return (
+                    f"has a {type(leaf).__name__} at {label}{jax.tree_util.keystr(path)}, where "
+                    f"jax.jit needs an array. {fix}, or wrap the function in equinox.filter_jit."
+                )
+    return None
+
+
+def _has_refs(call: Call, traced: Any) -> bool:
+    held = *jax.tree.leaves(call.dynamic), *traced.jaxpr.consts
+    touches = any(hasattr(effect, "input_index") for effect in traced.jaxpr.effects)
+    return touches or any(isinstance(value, jax_private.REF_TYPES) for value in held)
 
 
 def _any_deleted(call: Call) -> bool:
@@ -175,16 +222,24 @@ def _is_placed(call: Call) -> bool:
     """Whether the call names devices or layouts, which a flat copy of it would not keep."""
     if call.options.keys() - {"compiler_options", "keep_unused"}:
         return True
-    default = {jax.devices()[0]}
-    shardings = (getattr(leaf, "sharding", None) for leaf in jax.tree.leaves(call.dynamic))
+    default = {default_device()}
+    shardings = map(placement, jax.tree.leaves(call.dynamic))
     return any(sharding and sharding.device_set != default for sharding in shardings)
 
 
 def _hoistable(call: Call, traced: Any) -> Constants | None:
-    if _is_placed(call):
+    if _is_placed(call) or _has_refs(call, traced):
         if call.pack:
-            raise BuildError(f"{call.name}: pack=True works on the default device only, unsharded")
+            raise BuildError(
+                f"{call.name}: pack=True works on the default device only, unsharded and with no "
+                "jax.Ref. Leave it out."
+            )
         return None
+    if call.pack and needs_filter(call, jax.tree.structure(traced.out_info)):
+        raise BuildError(
+            f"{call.name}: pack=True takes only arrays from equinox.filter_jit. Leave it out, or "
+            "close over the static leaves."
+        )
     try:
         constants = Constants(traced.jaxpr)
     except Exception as error:  # noqa: BLE001 - jaxprs are private, and hoisting is only a gain

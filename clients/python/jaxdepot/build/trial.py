@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 
-from jaxdepot import jax_private
+from jaxdepot import filtering, jax_private
 from jaxdepot.calling import arrays, portable
 from jaxdepot.calling.assembly import caller_for, examples_from
 from jaxdepot.calling.flat import Flat, constants_from
@@ -58,7 +58,8 @@ def run_once(name: str, flat: Flat, interface: Interface, examples: bytes) -> li
     signature = DescribedSignature(name, interface)
     args, kwargs = examples_from(examples, signature, interface.pack)()
     caller = caller_for(flat, signature, interface.pack, interface.output_leaves)
-    return arrays.leaves_on_host(caller.call(*args, **kwargs))
+    result = caller.call(*args, **kwargs)
+    return arrays.leaves_on_host(filtering.wrap(result) if interface.filters else result)
 
 
 def main() -> None:

@@ -8,28 +8,37 @@ import msgspec
 import numpy as np
 
 from jaxdepot import jax_private
-from jaxdepot.identity.leaves import LeafType, leaf_type
+from jaxdepot.identity.leaves import LeafType, key_generator, leaf_type, x64
 from jaxdepot.protocol.documents import reading
 
-_KEY_KINDS = {"key<fry>": "threefry2x32", "key<rbg>": "rbg", "key<urbg>": "unsafe_rbg"}
+_FLOAT0 = str(jax.dtypes.float0)  # the dtype of an integer's gradient, which NumPy cannot read back
 
 
 def is_key(kind: LeafType) -> bool:
     return kind.dtype.startswith("key<")
 
 
+def is_float0(kind: LeafType) -> bool:
+    return kind.dtype == _FLOAT0
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return jax.dtypes.float0 if name == _FLOAT0 else np.dtype(name)
+
+
 def abstract(kind: LeafType, sharding: Any = None) -> jax.ShapeDtypeStruct:
-    dtype = kind.dtype
     if is_key(kind):
-        dtype = from_host(np.zeros(host_type(kind)[0][-1:], np.uint32), kind).dtype
+        dtype = from_host(np.zeros(key_generator(kind).key_shape, np.uint32), kind).dtype
+    else:
+        dtype = numpy_dtype(kind.dtype)
     return jax.ShapeDtypeStruct(kind.shape, dtype, weak_type=kind.weak, sharding=sharding)
 
 
 def host_type(kind: LeafType) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """Return the shape and dtype of `to_host`'s result."""
     if is_key(kind):
-        return (*kind.shape, 2 if kind.dtype == "key<fry>" else 4), np.dtype(np.uint32)
-    return kind.shape, np.dtype(kind.dtype)
+        return (*kind.shape, *key_generator(kind).key_shape), np.dtype(np.uint32)
+    return kind.shape, numpy_dtype(kind.dtype)
 
 
 def to_host(leaf: Any, kind: LeafType) -> np.ndarray[Any, Any]:
@@ -39,18 +48,22 @@ def to_host(leaf: Any, kind: LeafType) -> np.ndarray[Any, Any]:
 
 def leaves_on_host(tree: Any) -> list[np.ndarray[Any, Any]]:
     """Return the leaves of a program's result as NumPy arrays, with keys as their data."""
-    with jax_private.x64(True):
+    with x64(True):
         return [to_host(leaf, leaf_type(leaf)) for leaf in jax.tree.leaves(tree)]
 
 
 def from_host(data: Any, kind: LeafType) -> Any:
+    """Return a leaf of exactly this type, whether or not 64-bit types are on."""
+    if is_float0(kind):
+        return data
     if is_key(kind):
         return wrap_key(jax.device_put(data), kind)
-    return jax_private.weak_array(data) if kind.weak else jax.device_put(data)
+    with x64(True):
+        return jax_private.weak_array(data) if kind.weak else jax.device_put(data)
 
 
 def wrap_key(data: Any, kind: LeafType) -> Any:
-    return jax.random.wrap_key_data(data, impl=_KEY_KINDS[kind.dtype])
+    return jax.random.wrap_key_data(data, impl=key_generator(kind))
 
 
 def raw_bytes(array: np.ndarray[Any, Any]) -> memoryview:
@@ -62,7 +75,8 @@ def from_bytes(data: bytes | memoryview, kind: LeafType) -> np.ndarray[Any, Any]
         shape, dtype = host_type(kind)
         if min(shape, default=0) < 0:  # NumPy would take it as leave to choose
             raise ValueError(f"its shape is {shape}")
-        return np.frombuffer(data, dtype).reshape(shape)
+        empty = dtype.itemsize == 0
+        return np.zeros(shape, dtype) if empty else np.frombuffer(data, dtype).reshape(shape)
 
 
 def encode_leaves(hosts: Sequence[np.ndarray[Any, Any]]) -> bytes:
@@ -86,7 +100,8 @@ def snapshot(leaf: Any) -> Any:
     """Return a copy of the same type, which later writes to `leaf` or its donation leave alone."""
     if isinstance(leaf, np.ndarray):
         return leaf.copy()
-    return jax.device_put(leaf, may_alias=False) if isinstance(leaf, jax.Array) else leaf
+    with x64(True):
+        return jax.device_put(leaf, may_alias=False) if isinstance(leaf, jax.Array) else leaf
 
 
 def private_bytes(array: Any) -> memoryview:

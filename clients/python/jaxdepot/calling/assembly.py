@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jaxdepot import filtering
 from jaxdepot.calling import arrays
 from jaxdepot.calling.dispatch import Caller
 from jaxdepot.calling.flat import Flat
@@ -12,10 +13,28 @@ from jaxdepot.identity.leaves import LeafType
 from jaxdepot.program import Arguments
 
 
+class FilteredCaller:
+    """Runs a program whose leaves that are no arrays are static, as under `equinox.filter_jit`."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = filtering.wrap((args, kwargs))
+        return filtering.unwrap(self._caller.call(*args, **kwargs))
+
+    def bind(self, values: Sequence[Any]) -> "FilteredCaller":
+        return FilteredCaller(self._caller.bind(filtering.wrap(tuple(values))))
+
+
 def caller_for(
     flat: Flat, signature: Signature, pack: bool, output_leaves: Sequence[LeafType]
-) -> Caller | PackedCaller:
-    return PackedCaller(flat, signature, output_leaves) if pack else Caller(flat, signature)
+) -> Caller | FilteredCaller | PackedCaller:
+    """Return what checks and runs the calls of one executable."""
+    if pack:
+        return PackedCaller(flat, signature, output_leaves)
+    caller = Caller(flat, signature)
+    return FilteredCaller(caller) if signature.filters else caller
 
 
 def examples_from(data: bytes, signature: Signature, pack: bool) -> Callable[[], Arguments]:

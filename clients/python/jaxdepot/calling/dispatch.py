@@ -1,5 +1,6 @@
 """The call path. A call is checked in Python once, and equal calls then run as `jax.jit`'s do."""
 
+import logging
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,10 +11,14 @@ from jaxdepot import jax_private
 from jaxdepot.calling import arrays
 from jaxdepot.calling.flat import Flat, warn_of_slow_path
 from jaxdepot.calling.signature import Signature, Tree
+from jaxdepot.calling.static_state import mutable_state
 from jaxdepot.errors import SignatureError
-from jaxdepot.identity.leaves import leaf_type
+from jaxdepot.identity.leaves import has_x64, leaf_type, x64
 from jaxdepot.normal_form import Selection
 
+log = logging.getLogger("jaxdepot")
+
+OTHER_DEVICE = "Load the program under that jax.default_device, or use @jaxdepot.jit."
 _REMEMBERED = 64  # forms of call per executable, against callers whose trees never compare equal
 
 
@@ -38,7 +43,8 @@ class Bound:
                 )
                 raise SignatureError(f"{signature.name} cannot bind {parameter.label}: it {why}.")
             leaves = [arrays.snapshot(leaf) for leaf in signature.check(index, value)]
-            all_leaves += place(index, leaves, len(all_leaves))
+            with x64(signature.x64):
+                all_leaves += place(index, leaves, len(all_leaves))
             all_values.append(
                 value if parameter.static else jax.tree.structure(value).unflatten(leaves)
             )
@@ -79,8 +85,9 @@ class Caller:
         self._bound = bound
         self._static = static_selection(signature, len(bound.values))
         self._plans: dict[Hashable, _Plan] = {}
-        self._shortcuts = True
-        self.call = fast(signature.name, self.run, self._static)
+        self._static_states: dict[int | str, object] = {}  # as they last passed the check
+        self._shortcuts = has_tested_dispatcher()
+        self.call = fast(signature.name, self._check_and_run, self._static)
 
     def bind(self, values: Sequence[Any]) -> "Caller":
         def place(index: int, leaves: Sequence[Any], start: int) -> list[Any]:
@@ -91,19 +98,36 @@ class Caller:
             self._flat, self.signature, self._bound.extended(self.signature, values, place)
         )
 
+    def _check_and_run(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        if has_x64() != self.signature.x64:
+            # No shortcut here: with 64-bit types off, JAX takes float64 and float32 for equal.
+            with x64(self.signature.x64):
+                return self.call(*args, **kwargs), None
+        statics = self._static.split(args, kwargs)[1]
+        states = {key: mutable_state(value) for key, value in statics.items()}
+        if all(state is None for state in states.values()):
+            return self.run(*args, **kwargs)
+        # No shortcut here either, since it would not notice a change in place.
+        if states != self._static_states:
+            self._plan(args, kwargs, None)
+            self._static_states = states
+        return self.run(*args, **kwargs)[0], None
+
     def run(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        """Check and run a call. Returns its result, and a shortcut for equal calls or None."""
+        """Run a call, checked if its form is new. Returns its result, and a shortcut or None."""
         leaves, form = form_of(self._static, args, kwargs)
         plan = self._plans.get(form) or self._plan(args, kwargs, form)
         if plan.order is not None:
             leaves = [leaves[i] for i in plan.order]
         leaves = [*self._bound.leaves, *leaves]
+        if why := self._flat.why_other_device(leaves):
+            self.signature.refuse(why, OTHER_DEVICE)
         try:
             if plan.order is not None or not self._shortcuts:
                 return plan.outputs.unflatten(self._flat.run(leaves)), None
             results, record = self._flat.run_with_record(leaves)
         except ValueError as error:
-            if "sharding" not in str(error) and "layout" not in str(error):
+            if not self._flat.is_misplaced(leaves):
                 raise
             self.signature.refuse(f"arguments that are placed otherwise: {error}")
         result = plan.outputs.unflatten(results)
@@ -141,7 +165,13 @@ class Caller:
 def fast(name: str, run: Callable[..., tuple[Any, Any]], static: Selection) -> Callable[..., Any]:
     """Put JAX's C++ dispatcher in front of `run`, which returns a result and a shortcut."""
     try:
-        return jax_private.dispatcher(name, run, static.numbers, static.names)
+        if has_tested_dispatcher():
+            return jax_private.dispatcher(name, run, static.numbers, static.names)
+        log.info("%s: calls go through Python, as jax %s is untested", name, jax.__version__)
     except Exception as error:  # noqa: BLE001 - a private call; without it, calls are only slower
         warn_of_slow_path(error)
-        return lambda *args, **kwargs: run(*args, **kwargs)[0]
+    return lambda *args, **kwargs: run(*args, **kwargs)[0]
+
+
+def has_tested_dispatcher() -> bool:
+    return jax.__version__ in jax_private.TESTED_DISPATCHERS

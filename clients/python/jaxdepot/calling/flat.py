@@ -10,6 +10,7 @@ import jax
 from jaxdepot import jax_private
 from jaxdepot.calling import arrays, lapack
 from jaxdepot.calling.interface import Interface
+from jaxdepot.identity.leaves import default_device, x64
 
 log = logging.getLogger("jaxdepot")
 
@@ -20,7 +21,9 @@ class Flat:
     def __init__(self, compiled: jax.stages.Compiled, constants: Sequence[Any] = ()) -> None:
         self._compiled = compiled
         self._unflatten = compiled.in_tree.unflatten
-        self.constants = tuple(self.place(value, index) for index, value in enumerate(constants))
+        self._default = default_device()
+        with x64(True):  # they have their types already
+            self.constants = tuple(self.place(value, i) for i, value in enumerate(constants))
 
     @classmethod
     def load(
@@ -42,6 +45,8 @@ class Flat:
 
     def place(self, leaf: Any, index: int) -> Any:
         """Put a leaf where the flat argument `index` is read. Nothing may write to it again."""
+        if isinstance(leaf, jax_private.REF_TYPES):
+            return leaf
         placed = jax.device_put(leaf)
         sharding = self._shardings[index]
         if sharding is None or sharding.device_set == placed.sharding.device_set == {self._default}:
@@ -53,9 +58,23 @@ class Flat:
         # An argument that the code never reads has None.
         return list(self._compiled.in_tree.flatten_up_to(self._compiled.input_shardings))
 
-    @functools.cached_property
-    def _default(self) -> Any:
-        return jax.devices()[0]
+    def why_other_device(self, leaves: Sequence[Any]) -> str | None:
+        """Say so, if `jax.default_device` has changed since the load and would move this call."""
+        config: Any = jax.config
+        if config.jax_default_device is None or default_device() == self._default:
+            return None
+        if any(getattr(leaf, "committed", False) for leaf in leaves):
+            return None
+        return f"{self._default}, but the default device is {default_device()}"
+
+    def is_misplaced(self, leaves: Sequence[Any]) -> bool:
+        """Whether a leaf is committed to other devices, or another layout, than the code reads."""
+        formats = self._compiled.in_tree.flatten_up_to(self._compiled.input_formats)
+        return any(
+            leaf.format != wanted
+            for leaf, wanted in zip(leaves, formats[len(self.constants) :], strict=True)
+            if getattr(leaf, "committed", False) and wanted.sharding and not leaf.is_deleted()
+        )
 
     def run(self, leaves: Sequence[Any]) -> list[Any]:
         args, kwargs = self._unflatten([*self.constants, *leaves])
@@ -83,7 +102,10 @@ def warn_of_slow_path(error: Exception) -> None:
 
 
 def devices_of(interface: Interface, backend: str) -> list[Any]:
+    """Return the devices to run on. Code for the first alone follows `jax.default_device`."""
     here = {device.id: device for device in jax.local_devices(backend=backend)}
+    if interface.devices == (min(here),):
+        return [default_device(backend)]
     if missing := set(interface.devices) - here.keys():
         raise ValueError(
             f"it runs on device {min(missing)}, and the devices here are {sorted(here)}"

@@ -46,6 +46,17 @@ class Interface(msgspec.Struct, frozen=True):
     mesh: tuple[tuple[str, int], ...]  # the axes, when there are several devices
     custom_calls: tuple[str, ...]
     effects: bool
+    x64: bool | None = None  # whether 64-bit types were on; None where 0.1 built it
+    filters: bool = False  # whether leaves that are no arrays are static: see `filtering`
+
+    @property
+    def has_x64(self) -> bool:
+        """Whether its arguments are read with 64-bit types on."""
+        if self.x64 is not None:
+            return self.x64
+        kinds = [kind for parameter in self.parameters for kind in parameter.leaves]
+        kinds += (*self.flat_outputs, *(constant.type for constant in self.constants))
+        return any(kind.dtype in ("float64", "int64", "uint64", "complex128") for kind in kinds)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

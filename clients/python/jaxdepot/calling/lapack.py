@@ -3,21 +3,26 @@
 import contextlib
 import functools
 import importlib.machinery
-import importlib.util
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from jaxdepot import jax_private
 
 log = logging.getLogger("jaxdepot")
 
+_KERNELS = "scipy.linalg.cython_blas", "scipy.linalg.cython_lapack"
 
-def prepare(custom_calls: Iterable[str]) -> None:
-    # The GPU's hybrid kernels run LAPACK on the host.
-    if any(name.startswith(("lapack_", "blas_")) or "hybrid_" in name for name in custom_calls):
+
+def prepare(custom_calls: Collection[str]) -> None:
+    """Set up the kernels that a program's custom calls need."""
+    is_hybrid = any("hybrid_" in name for name in custom_calls)  # a GPU's, which run on the host
+    if is_hybrid or any(name.startswith(("lapack_", "blas_")) for name in custom_calls):
         _initialize()
+    if is_hybrid:
+        jax_private.initialize_hybrid_kernels()
 
 
 @functools.cache
@@ -31,26 +36,25 @@ def _kernels_alone() -> Iterator[None]:
     """Lend jaxlib the two modules that it needs, without importing all of `scipy.linalg`.
 
     They are taken out of `sys.modules` again, so that a later import of the package is whole.
+    Until then, Python's own locks hold back any thread that imports it or them.
     """
-    lent = []
-    try:
-        if "scipy.linalg" not in sys.modules:
-            import scipy
+    with contextlib.ExitStack() as stack:
+        try:
+            if "scipy.linalg" not in sys.modules:
+                import scipy
 
-            folders = [os.path.join(folder, "linalg") for folder in scipy.__path__]
-            for name in ("scipy.linalg.cython_blas", "scipy.linalg.cython_lapack"):
-                spec = importlib.machinery.PathFinder.find_spec(name, folders)
-                if spec and spec.loader:
-                    lent.append(name)
-                    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-                    spec.loader.exec_module(module)
-    except Exception as error:  # noqa: BLE001 - only a shortcut: jaxlib then imports the package
-        log.debug("importing all of scipy.linalg, as its kernels do not load alone: %r", error)
-        while lent:
-            sys.modules.pop(lent.pop(), None)
-    try:
+                bootstrap: Any = importlib.import_module("importlib._bootstrap")
+                stack.enter_context(bootstrap._ModuleLockManager("scipy.linalg"))
+                folders = [os.path.join(folder, "linalg") for folder in scipy.__path__]
+                for name in () if "scipy.linalg" in sys.modules else _KERNELS:
+                    bootstrap._load(importlib.machinery.PathFinder.find_spec(name, folders))
+                    stack.callback(_take_back, name)
+        except Exception as error:  # noqa: BLE001 - only a shortcut: jaxlib then imports the package
+            log.debug("importing all of scipy.linalg, as its kernels do not load alone: %r", error)
+            stack.close()
         yield
-    finally:
-        if "scipy.linalg" not in sys.modules:
-            for name in lent:
-                sys.modules.pop(name, None)
+
+
+def _take_back(name: str) -> None:
+    if "scipy.linalg" not in sys.modules:
+        sys.modules.pop(name, None)

@@ -5,11 +5,11 @@ from typing import Any
 
 import jax
 
-from jaxdepot.calling.dispatch import Bound
+from jaxdepot.calling.dispatch import OTHER_DEVICE, Bound
 from jaxdepot.calling.flat import Flat
 from jaxdepot.calling.packing import Layout, output_layouts, parts_of
 from jaxdepot.calling.signature import Signature, Tree
-from jaxdepot.identity.leaves import LeafType
+from jaxdepot.identity.leaves import LeafType, has_x64, x64
 
 
 class _Form:
@@ -85,10 +85,15 @@ class PackedCaller:
         return tuple(part.unpack() for part in result) if self._is_tuple else result.unpack()
 
     def call_packed(self, /, *args: Any, **kwargs: Any) -> Any:
+        if has_x64() != self.signature.x64:
+            with x64(self.signature.x64):
+                return self.call_packed(*args, **kwargs)
         indices = self.signature.locate_all(len(args), list(kwargs), len(self._bound.values))
         buffers = list(self._bound.leaves)
         for index, value in sorted(zip(indices, [*args, *kwargs.values()], strict=True)):
             buffers += self._buffers(index, value)
+        if why := self._flat.why_other_device(buffers):
+            self.signature.refuse(why, OTHER_DEVICE)
         results = self._flat.run(buffers)
         parts = []
         for form in self._outputs:

@@ -36,7 +36,7 @@ class Layout:
             members.setdefault(kind, []).append(position)
         self.groups: list[Group] = []
         for kind, positions in members.items():
-            if arrays.is_key(kind) or math.prod(kind.shape) > _LARGE:
+            if arrays.is_key(kind) or arrays.is_float0(kind) or math.prod(kind.shape) > _LARGE:
                 self.groups += [Group(kind, (position,), False) for position in positions]
             else:
                 self.groups.append(Group(kind, tuple(positions), True))

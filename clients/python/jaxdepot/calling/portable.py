@@ -15,7 +15,7 @@ from jaxdepot.calling import arrays, lapack
 from jaxdepot.calling.flat import devices_of
 from jaxdepot.calling.interface import Interface
 from jaxdepot.calling.packing import flat_inputs
-from jaxdepot.identity.leaves import LeafType, leaf_type
+from jaxdepot.identity.leaves import LeafType, default_device, leaf_type, x64
 
 
 def export(
@@ -54,13 +54,14 @@ def lower(data: bytes, interface: Interface, backend: str) -> jax.stages.Lowered
     if interface.mesh:
         names, sizes = zip(*interface.mesh, strict=True)
         shardings = exported.in_shardings_jax(jax.sharding.Mesh(np.reshape(devices, sizes), names))
-    elif devices != jax.devices()[:1]:
+    elif devices != [default_device()]:
         shardings = [jax.device_put(np.int8(0), devices[0]).sharding] * len(inputs)
     shapes = [
         arrays.abstract(kind, place) for (kind, _), place in zip(inputs, shardings, strict=True)
     ]
     donated = [index for index, (_, is_donated) in enumerate(inputs) if is_donated]
-    return jax.jit(on_leaves, donate_argnums=donated).lower(*shapes)
+    with x64(interface.has_x64):
+        return jax.jit(on_leaves, donate_argnums=donated).lower(*shapes)
 
 
 def _to_data(leaf: Any, kind: LeafType) -> Any:

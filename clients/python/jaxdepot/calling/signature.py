@@ -9,11 +9,13 @@ from typing import Any, NoReturn
 
 import jax
 
+from jaxdepot import filtering
 from jaxdepot.calling import trees
 from jaxdepot.calling.interface import Interface, Parameter
+from jaxdepot.calling.static_state import mutable_state
 from jaxdepot.errors import SignatureError
 from jaxdepot.identity.key import exact_fingerprint
-from jaxdepot.identity.leaves import LeafType, leaf_type
+from jaxdepot.identity.leaves import LeafType, has_x64, leaf_type, x64
 from jaxdepot.normal_form import Call
 from jaxdepot.program import Arguments
 from jaxdepot.protocol.errors import excerpt
@@ -21,6 +23,10 @@ from jaxdepot.protocol.errors import excerpt
 Tree = Any  # a PyTreeDef
 
 _ANY_SHAPE = "Push a build for those arguments, or use @jaxdepot.jit to accept any."
+_CHANGED_IN_PLACE = (
+    "A static object counts with all that it holds now. Load the program again for the new value, "
+    "or bind the old one before it changes."
+)
 _SAME_KIND = (
     "Python numbers are weakly typed and arrays are not, so results can differ. "
     "Pass the same kind as the Program's example does."
@@ -30,9 +36,13 @@ _SAME_KIND = (
 class Signature(abc.ABC):
     """Arguments are addressed by their index in `parameters`, however they were passed."""
 
-    def __init__(self, name: str, parameters: Sequence[Parameter]) -> None:
+    def __init__(
+        self, name: str, parameters: Sequence[Parameter], x64: bool, filters: bool
+    ) -> None:
         self.name = name
         self.parameters = parameters
+        self.x64 = x64  # arguments are read as the build read them, whatever the caller has set
+        self.filters = filters  # whether leaves that are no arrays are static
         self._at = {p.position: i for i, p in enumerate(parameters) if p.position is not None}
         self._named = {p.name: i for i, p in enumerate(parameters) if p.name is not None}
 
@@ -56,11 +66,16 @@ class Signature(abc.ABC):
         if parameter.static:
             if not self._is_static_value(index, value):
                 wanted = self._static_words(index)
-                self.refuse(f"the static {parameter.label} = {wanted}, but got {excerpt(value)}")
+                self.refuse(
+                    f"the static {parameter.label} = {wanted}, but got {excerpt(value)}",
+                    _ANY_SHAPE if mutable_state(value) is None else _CHANGED_IN_PLACE,
+                )
             return []
+        value = filtering.wrap(value) if self.filters else value
         leaves, tree = jax.tree.flatten(value)
         self.check_tree(index, value, tree)
-        self.check_leaves(index, value, leaves)
+        with x64(self.x64):
+            self.check_leaves(index, value, leaves)
         return leaves
 
     def check_leaves(self, index: int, value: Any, leaves: Sequence[Any]) -> None:
@@ -122,9 +137,11 @@ class OwnSignature(Signature):
     """For a robot that has the `Program`, and so the very classes that it was compiled for."""
 
     def __init__(self, call: Call, outputs: Tree) -> None:
-        super().__init__(call.name, parameters_of(call))
+        super().__init__(call.name, parameters_of(call), has_x64(), needs_filter(call, outputs))
         pairs = list(zip(self.parameters, values_of(call), strict=True))
         self._wanted = [value if p.static else jax.tree.structure(value) for p, value in pairs]
+        self._words = [excerpt(value) if p.static else "" for p, value in pairs]
+        self._states = [mutable_state(value) if p.static else None for p, value in pairs]
         self._outputs = outputs
 
     def check_tree(self, index: int, value: Any, tree: Tree) -> None:
@@ -140,12 +157,17 @@ class OwnSignature(Signature):
 
     def _is_static_value(self, index: int, value: Any) -> bool:
         wanted = self._wanted[index]
+        if (state := self._states[index]) is not None:
+            if mutable_state(value) == state:
+                return True
+            if mutable_state(wanted) != state:  # the example was changed, and is no guide now
+                return False
         if value is wanted or (type(value) is type(wanted) and (value == wanted) is True):
             return True
         return _equal_by_content(value, wanted)
 
     def _static_words(self, index: int) -> str:
-        return excerpt(self._wanted[index])
+        return self._words[index]
 
     def _example(self, index: int, leaves: Iterator[Any]) -> Any:
         wanted = self._wanted[index]
@@ -172,7 +194,7 @@ class DescribedSignature(Signature):
     """For a robot that loads by name, and knows the program's trees only as plain data."""
 
     def __init__(self, name: str, interface: Interface) -> None:
-        super().__init__(name, interface.parameters)
+        super().__init__(name, interface.parameters, interface.has_x64, interface.filters)
         self._outputs = interface.outputs
 
     def check_tree(self, index: int, value: Any, tree: Tree) -> None:
@@ -205,6 +227,14 @@ class DescribedSignature(Signature):
             return trees.rebuild(parameter.tree, leaves)
         literal = parameter.literal
         return StaticStandIn(parameter) if literal is None else ast.literal_eval(literal)
+
+
+def needs_filter(call: Call, outputs: Tree) -> bool:
+    """Whether a call's arguments or result hold a leaf that `filtering` made static."""
+    return call.filters and (
+        filtering.has_static_leaves(jax.tree.structure(call.dynamic))
+        or filtering.has_static_leaves(outputs)
+    )
 
 
 def values_of(call: Call) -> list[Any]:

@@ -49,8 +49,10 @@ def push(order: Order, cpu: str | None = None, target: Target | None = None) -> 
     )
     if goal.environment and not os.environ.pop(_PREPARED, None):
         return _push_elsewhere(order, goal, cpu, target)
+    with goal.flags_kept():
+        programs = order.programs()
     builds = []
-    for program in order.programs():
+    for program in programs:
         with users_code(f"building {program.name}"):
             builds.append(build(program, goal, order.check_timeout))
     return [publisher.publish(built) for built in builds]
@@ -70,7 +72,7 @@ def _push_elsewhere(
     )
     if done.returncode:
         raise BuildError(f"the build for {goal.machine} failed")
-    # Native code in the user's module may have written to standard output too.
+    # Python's own start, with its `sitecustomize`, may have written to standard output first.
     return msgspec.json.decode(done.stdout[done.stdout.rfind(b"[\n  {\n") :], type=list[Pushed])
 
 

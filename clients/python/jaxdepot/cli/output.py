@@ -1,7 +1,10 @@
 """Tables, JSON and warnings. Data goes to standard output, and all else to standard error."""
 
+import atexit
+import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 import msgspec
@@ -9,6 +12,19 @@ import msgspec
 from jaxdepot.protocol.documents import one_line
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@contextlib.contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """Send what the user's code prints to standard error, from Python or from C."""
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
+        # For good, since C flushes its buffer only at exit. The command's data takes a copy.
+        sys.stdout.flush()
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+        os.dup2(2, 1)
+    with contextlib.redirect_stdout(sys.stderr):
+        yield
+    atexit.register(setattr, sys, "stdout", sys.stderr)  # runs ahead of the user's exit handlers
 
 
 def print_json(value: object) -> None:

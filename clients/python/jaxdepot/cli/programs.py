@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxdepot.cli.output import output_to_stderr
 from jaxdepot.errors import Error, InvalidError
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.errors import excerpt
@@ -80,7 +81,7 @@ def _import(place: str) -> object:
 def users_code(doing: str) -> Iterator[None]:
     """Report an exception from the user's code in one message, with its line."""
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # standard output is for the command's data
+        with output_to_stderr():
             yield
     except Error:
         raise

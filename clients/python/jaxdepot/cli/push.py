@@ -1,5 +1,6 @@
 """`jaxdepot push`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,8 @@ def command(
 
     if (cpu is not None) + (target is not None) + for_fleet > 1:
         raise InvalidError("--cpu, --target and --for-fleet each say what to build for: give one")
+    # JAX would take 75% of a GPU at once, and starve the check and the builds for other targets.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     order = Order(specs, release, latest, check_timeout)
     if for_fleet:
         result = push_for_fleet(order)

@@ -140,7 +140,6 @@ _XLA_DEFAULTS = {
     "xla_allow_excess_precision": "true",
     "xla_backend_optimization_level": "3",
     "xla_cpu_enable_fast_math": "false",
-    "xla_cpu_enable_fast_min_max": "false",
     "xla_cpu_fast_math_honor_division": "true",
     "xla_cpu_fast_math_honor_functions": "true",
     "xla_cpu_fast_math_honor_infs": "true",
@@ -153,7 +152,6 @@ _XLA_DEFAULTS = {
     "xla_enable_fast_math": "false",
     "xla_enable_hlo_passes_only": "",
     "xla_gpu_deterministic_ops": "false",
-    "xla_gpu_enable_fast_min_max": "false",
     "xla_gpu_exclude_nondeterministic_ops": "false",
     "xla_gpu_ftz": "false",
     "xla_llvm_disable_expensive_passes": "false",
@@ -215,14 +213,13 @@ def corrected_flags(written: Mapping[str, str], options: Mapping[str, str]) -> d
     # An older XLA prints no option that is false or zero, and has no `xla_cpu_ftz`.
     hides_zeros = "false" not in options.values()
     corrected = dict(written)
-    for name in _XLA_DEFAULTS.keys() | written.keys():
-        default, value = _XLA_DEFAULTS.get(name), options.get(name)
+    for name, default in _XLA_DEFAULTS.items():
+        value = options.get(name)
         if value is None and default in ("false", ""):
             value = default
-        elif value is None and default and hides_zeros and name != "xla_cpu_ftz":
+        elif value is None and hides_zeros and name != "xla_cpu_ftz":
             value = "false" if default == "true" else "0"
-        # Lists and enumerations that are not listed above are spelled otherwise in a flag.
-        if value is None or (default is None and not re.fullmatch(r"true|false|-?\d+", value)):
+        elif value is None:
             continue
         if name not in written or _as_number(written[name]) != _as_number(value):
             corrected.pop(name, None)

@@ -1,9 +1,13 @@
 """One leaf of an argument, as `jax.jit` sees it."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import jax
+import jax.experimental
 import numpy as np
+
+from jaxdepot import jax_private
 
 
 class LeafType(NamedTuple):
@@ -36,7 +40,27 @@ def leaf_type(leaf: Any) -> LeafType:
             shape, dtype, weak = aval.shape, aval.dtype, aval.weak_type
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
             raise TypeError(f"a {type(leaf).__name__} is not a JAX array or scalar") from error
-    return LeafType(shape, _NAMES.get(dtype) or _NAMES.setdefault(dtype, str(dtype)), bool(weak))
+    name = _NAMES.get(dtype) or _NAMES.setdefault(dtype, str(dtype))
+    is_ref = isinstance(leaf, jax_private.REF_TYPES)
+    return LeafType(shape, f"ref<{name}>" if is_ref else name, bool(weak))
+
+
+def key_generator(kind: LeafType) -> Any:
+    """Return the PRNG implementation behind a typed key."""
+    return jax_private.key_generator(kind.dtype, list(_NAMES))
+
+
+def has_x64() -> bool:
+    """Whether 64-bit types are on, in this thread."""
+    config: Any = jax.config
+    return bool(config.jax_enable_x64)
+
+
+def x64(enabled: bool) -> contextlib.AbstractContextManager[None]:
+    """Return a context in which this thread has 64-bit types on or off."""
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    context: contextlib.AbstractContextManager[None] = home.enable_x64(enabled)
+    return context
 
 
 def default_device(backend: str | None = None) -> Any:

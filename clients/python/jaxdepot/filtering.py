@@ -1,0 +1,66 @@
+"""`equinox.filter_jit`'s rule, that a leaf which is no array is static, in terms of plain trees.
+
+Each such leaf is wrapped in a node with no children, so that it becomes part of the structure.
+"""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxdepot.jax_private import REF_TYPES
+
+_TRACED = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct, *REF_TYPES)
+
+
+@dataclasses.dataclass(frozen=True)
+class StaticLeaf:
+    kind: str  # the name of the value's type, since 1, 1.0 and True are equal
+    value: Any
+
+
+jax.tree_util.register_dataclass(StaticLeaf, (), ("kind", "value"))
+
+
+def is_filter_jit(fn: object) -> bool:
+    """Whether `fn` is filter-jitted: itself, or behind a method, a partial or a `__call__`."""
+    for kind in type(fn), type(type(fn).__call__):
+        if kind.__name__ == "_JitWrapper" and kind.__module__.startswith("equinox."):
+            return True
+    held = getattr(fn, "__dict__", {})
+    inner = fn.func if isinstance(fn, functools.partial) else held.get("func", held.get("__func__"))
+    return inner is not None and inner is not fn and is_filter_jit(inner)
+
+
+def wrap(tree: Any) -> Any:
+    """Make each leaf that is no array static. A tree of arrays is returned as it is."""
+    leaves, structure = jax.tree.flatten(tree)
+    if all(isinstance(leaf, _TRACED) for leaf in leaves):
+        return tree
+    return structure.unflatten(
+        leaf if isinstance(leaf, _TRACED) else StaticLeaf(type(leaf).__name__, leaf)
+        for leaf in leaves
+    )
+
+
+def unwrap(tree: Any) -> Any:
+    """Undo `wrap`. By name, a stand-in whose value did not travel stays as it is."""
+    leaves, structure = jax.tree.flatten(tree, is_leaf=_is_wrapped)
+    if not any(map(_is_wrapped, leaves)):
+        return tree
+    return structure.unflatten(
+        getattr(leaf, "value", leaf) if _is_wrapped(leaf) else leaf for leaf in leaves
+    )
+
+
+def has_static_leaves(structure: Any) -> bool:
+    node = structure.node_data()
+    return bool(node) and (
+        node[0] is StaticLeaf or any(map(has_static_leaves, structure.children()))
+    )
+
+
+def _is_wrapped(node: object) -> bool:
+    return type(node).__name__ == StaticLeaf.__name__
