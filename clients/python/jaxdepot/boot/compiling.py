@@ -1,7 +1,6 @@
 """The last steps of both ladders: compiling here, and keeping the result."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +20,7 @@ from jaxdepot.calling.assembly import caller_for
 from jaxdepot.calling.flat import Flat
 from jaxdepot.calling.signature import OwnSignature
 from jaxdepot.errors import BuildError
+from jaxdepot.executable import JitRunner
 from jaxdepot.normal_form import Call
 from jaxdepot.program import Program
 from jaxdepot.protocol.compression import compressed
@@ -53,7 +53,7 @@ def compile_plainly(job: Job, program: Program) -> Loaded:
     try:
         call = Call.of(program)
     except Exception:  # noqa: BLE001 - the trail has the reason: a jitted function cannot be opened
-        runner = _JitRunner(
+        runner = JitRunner(
             jax.jit(program.fn, **program.jit_options) if program.jit_options else program.fn
         )
         return job.finish(Loaded(runner, "compiled", None), effects=False)
@@ -112,13 +112,3 @@ def _ready(job: Job, staged: Staged, compiled: jax.stages.Compiled) -> Loaded:
     except Exception as error:  # noqa: BLE001 - no step is left, and real inputs may well do
         job.trail.note("warm-up", Miss("", f"it failed on the examples: {describe(error)}"))
     return loaded
-
-
-@dataclasses.dataclass(frozen=True)
-class _JitRunner:
-    """JAX's own behaviour, for a jax whose jitted functions this release cannot look into."""
-
-    call: Callable[..., Any]
-
-    def bind(self, values: tuple[Any, ...]) -> "_JitRunner":
-        return _JitRunner(functools.partial(self.call, *values))

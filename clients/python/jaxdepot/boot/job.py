@@ -82,7 +82,7 @@ class Job:
             miss := trust.why_not_genuine(entry, self.supply.settings.trusted_keys)
         ):
             return miss
-        flags = self.supply.cache.hearsay.flags(entry.id)
+        flags = self.supply.cache.metadata.flags(entry.id)
         by_key = query.function_hash is not None
         if miss := trust.why_not_asked_for(entry, query) or trust.why_restricted(
             entry, flags, by_key

@@ -21,9 +21,8 @@ from jaxdepot import jax_private
 from jaxdepot.build.bundle import Bundle
 from jaxdepot.build.reference import Comparison, has_nan, output_name
 from jaxdepot.build.trace import Staged
-from jaxdepot.build.trial import Trial, run_once  # noqa: F401
+from jaxdepot.build.trial import Trial
 from jaxdepot.calling import arrays
-from jaxdepot.calling.flat import Flat  # noqa: F401
 from jaxdepot.errors import BuildError
 from jaxdepot.identity import flags
 from jaxdepot.identity.leaves import LeafType
@@ -74,8 +73,6 @@ def check(bundle: Bundle, staged: Staged, compiled: Any, seconds: float = RUN_SE
     examples = arrays.encode_leaves(inputs)
     limit = seconds if is_real else min(seconds, MADE_UP_SECONDS)
     outcomes = _in_fresh_process(bundle, staged, examples, limit)
-    if isinstance(outcomes, list):
-        outcomes = Outcomes({"load": None, "run": outcomes, "run portable": outcomes})
     steps = outcomes.steps
     if "load" not in steps or ("run" not in steps and outcomes.crash):
         raise BuildError(
@@ -113,15 +110,14 @@ def check(bundle: Bundle, staged: Staged, compiled: Any, seconds: float = RUN_SE
     return checked
 
 
-def _refuse_unknown_flags(name: str, backend: str, fresh: dict[str, str] | None) -> None:
+def _refuse_unknown_flags(name: str, backend: str, fresh: dict[str, str]) -> None:
     """Refuse a build for which XLA had other options than the flags in its target give."""
-    if fresh is not None:
-        ours, theirs = (flags.xla_settings(o, backend) for o in (jax_private.xla_options(), fresh))
-        if changed := sorted({flag for flag, _ in ours.items() ^ theirs.items()}):
-            raise BuildError(
-                f"{name} was compiled with another --{changed[0]} than XLA_FLAGS gives, so nothing "
-                "was uploaded. XLA reads the variable once, as JAX starts: do not change it later."
-            )
+    ours, theirs = (flags.xla_settings(o, backend) for o in (jax_private.xla_options(), fresh))
+    if changed := sorted({flag for flag, _ in ours.items() ^ theirs.items()}):
+        raise BuildError(
+            f"{name} was compiled with another --{changed[0]} than XLA_FLAGS gives, so nothing was "
+            "uploaded. XLA reads the variable once, as JAX starts: do not change it later."
+        )
 
 
 def _made_up(kind: LeafType, random: np.random.Generator) -> Any:

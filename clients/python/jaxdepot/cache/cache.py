@@ -26,7 +26,7 @@ class Cache:
         baked = [settings.baked_cache_dir / files.FORMAT] if settings.baked_cache_dir else []
         self.downloads = Store(self.root)
         self.signed = [self.downloads, *map(Store, baked)]
-        self.metadata = self.hearsay = MetadataCache(self.signed, settings.url)
+        self.metadata = MetadataCache(self.signed, settings.url)
         self.quarantine = Quarantine(self.root / "attempts")
         self.spool = Spool(self.root / "reports")
         self.limit = settings.cache_size
