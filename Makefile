@@ -42,6 +42,7 @@ bench-registry: .venv/ready .tools/services/ready
 	.venv/bin/python -m benchmarks.registry $(ARGS)
 
 faults: .venv/ready .tools/services/ready
+	.venv/bin/python -m tests.system.faults.cache_model $(MODEL_ARGS)
 	.venv/bin/python -m tests.system.faults --rounds 200 $(ARGS)
 
 install: .venv/ready .venv-3.10/ready .venv-3.12/ready .tools/services/ready

@@ -1,9 +1,12 @@
 """An artifact that kills its process, and a power cut that only looks like one."""
 
+import contextlib
 import signal
+import time
 
 import pytest
 
+import jaxdepot
 from jaxdepot.cache import quarantine
 
 # Dies inside JAX's loader, as an artifact with an illegal instruction or a bad pointer does.
@@ -51,3 +54,40 @@ def test_load_under_way_in_another_process_is_no_death(tmp_path):
 )
 def test_no_verdict_is_final(deaths, days, boots, banned):
     assert quarantine.is_banned(deaths, days * 86_400, boots) == banned
+
+
+def leave_markers(folder, artifact, count):
+    """Do what one power cut does to `count` loads that are under way together."""
+    record = quarantine.Quarantine(folder)
+    with contextlib.ExitStack() as stack:
+        for _ in range(count):
+            stack.enter_context(record.attempt(artifact))
+        markers = list(folder.iterdir())
+    for marker in markers:
+        marker.touch()
+    return record
+
+
+def test_loads_that_die_together_are_one_death(tmp_path):
+    assert not leave_markers(tmp_path, "a", 3).holds("a")
+    assert leave_markers(tmp_path, "a", 3).holds("a")
+
+
+def test_deaths_that_the_first_release_recorded_still_count(tmp_path):
+    for chance in "0badf00d", "1badf00d":
+        (tmp_path / f"a.{int(time.time())}.{chance}").touch()
+    assert quarantine.Quarantine(tmp_path).holds("a")
+
+
+@pytest.mark.parametrize("way", ["by name", "by name, with a fallback", "by function"])
+def test_quarantined_build_is_tried_when_nothing_else_is_left(world, program, way):
+    artifact = world.push(program).artifact
+    for _ in range(quarantine.DEATHS):
+        record = leave_markers(world.folder / "cache/v1/attempts", artifact, 1)
+    what = program if way == "by function" else f"{world.name}@latest"
+    other = jaxdepot.Program(world.name, lambda x: -x, program.args)
+    fallback = other if "fallback" in way else None
+    executable = world.client().load(what, fallback=fallback, allow_compile=False)
+    assert executable(*program.args).tolist() == [0, 3, 6]
+    assert "quarantined" in executable.report.reason
+    assert not record.holds(artifact)

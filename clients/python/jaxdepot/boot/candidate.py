@@ -47,7 +47,8 @@ class Candidate:
 
     @property
     def was_downloaded(self) -> bool:
-        return self.entry.manifest.executable.digest in self.fetched
+        manifest = self.entry.manifest
+        return any(b.digest in self.fetched for b in (manifest.executable, *manifest.constants))
 
     def prefetch(self, blobs: Iterable[Blob | None]) -> None:
         if self._urls is not None:

@@ -22,6 +22,7 @@ from jaxdepot.protocol.resolving import Flags
 
 log = logging.getLogger("jaxdepot")
 
+_REMEMBERED = 64  # builds for each reference, beside those that are on disk
 _FACT = re.compile(
     r"version\.(?P<answer>\d+)"
     r"|offered\.(?P<version>\d+)\.(?P<offered>\w{64})"
@@ -147,8 +148,8 @@ class MetadataCache:
             (files.mark if value else files.remove)(path)
         except OSError as error:
             log.warning("cannot record %s: %s", path, error.strerror)
-            # A disk with no room even for a name can still forget the artifact.
-            for name in self._own.programs():
+            # A disk with no room even for a name can still forget a yanked artifact.
+            for name in self._own.programs() if flag == "yanked" else ():
                 self._own.discard(name, artifact)
                 files.sync(self._own.root / "artifacts" / name)
             with contextlib.suppress(OSError):
@@ -199,9 +200,8 @@ class MetadataCache:
                 a for a, n in before.offered.items() if n == version and a not in self._flags
             ]
             after = before.answered(version, artifacts, unknown if artifacts else ())
-            held = self._held(reference.name)
-            offered = {a: n for a, n in after.offered.items() if n == version or a in held}
-            after = replace(after, offered=offered)
+            kept = self._held(reference.name).union(artifacts, after.best_first()[:_REMEMBERED])
+            after = replace(after, offered={a: n for a, n in after.offered.items() if a in kept})
         self._save(reference, after)
 
     def record_run(self, reference: Reference, entry: Entry) -> None:
