@@ -161,7 +161,7 @@ def _in_fresh_process(bundle: Bundle, staged: Staged, examples: bytes, seconds: 
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
             )
-        steps = {}
+        steps: dict[str, Any] = {}
         try:
             for step, limit in limits.items():
                 if not _wait(process, limit, folder / step):

@@ -118,7 +118,8 @@ def _is_close(expected: Any, got: Any, tolerance: float) -> bool:
         return True
     if not jnp.issubdtype(expected.dtype, jnp.inexact):
         return False
-    tolerance = max(tolerance, 2 * float(jnp.finfo(expected.dtype).eps))
+    epsilon = float(jnp.finfo(expected.dtype).eps)  # type: ignore[no-untyped-call]
+    tolerance = max(tolerance, 2 * epsilon)
     expected, got = expected.astype(complex), got.astype(complex)
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     return bool(np.allclose(got, expected, tolerance, tolerance * scale, equal_nan=True))

@@ -138,7 +138,7 @@ class Libraries:
     def watch(self, name: str) -> None:
         module = sys.modules.get(name)
         if is_module(module) and self._survey.owners.of_module(name) is Owner.LIBRARY:
-            cls: type = type(module)
+            cls: Any = type(module)
             if not issubclass(cls, WatchedModule):
                 object.__setattr__(module, "__class__", _watched_class(cls))
                 self._watched.append((module, cls))
