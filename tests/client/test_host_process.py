@@ -110,11 +110,12 @@ def test_forked_process_loads_unless_it_inherited_a_running_xla(world, program):
     world.push(program)
     outcomes = world.run(
         """
-        import os, signal
+        import os, signal, threading
 
         def load_in_a_fork(client):
             if not (pid := os.fork()):
                 signal.alarm(120)
+                threading.Thread(target=threading.Event().wait, daemon=True).start()
                 try:
                     with client():
                         os._exit(client().load(NAME + "@1").report.version)
@@ -179,3 +180,12 @@ def test_cpu_artifact_loads_by_name_on_a_gpu_robot_also_offline(world, program, 
     for source, settings in ("registry", {}), ("cache", {"url": unused_url()}):
         triple = world.client(**settings).load(f"{world.name}@latest", allow_compile=False)
         assert (triple.report.source, triple(*program.args).tolist()) == (source, [0, 3, 6])
+
+
+def test_gpu_robot_with_no_cpu_backend_passes_a_cpu_artifact_over(
+    world, program, on_a_gpu_robot, monkeypatch
+):
+    world.push(program)
+    monkeypatch.setattr(ladder, "this_machine", lambda backend: jax.devices("absent"))
+    triple = world.client().load(f"{world.name}@latest", fallback=program)
+    assert "built for cpu, here cuda" in triple.report.reason

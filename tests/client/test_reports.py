@@ -147,6 +147,19 @@ def test_reporter_takes_neither_the_callers_priority_nor_its_cores_nor_its_files
     eventually(lambda: os.path.realpath(f"/proc/{pid}/fd/{device}") != str(world.folder))
 
 
+def test_reporter_keeps_off_isolated_cores(world, processes, monkeypatch):
+    cores, core = os.sched_getaffinity(0), min(os.sched_getaffinity(0))
+    isolated = world.folder / "isolated"
+    isolated.write_text(f"{core + 1}-{os.cpu_count()}\n")
+    monkeypatch.setattr(reporter, "_ISOLATED_CORES", isolated)
+    try:
+        os.sched_setaffinity(0, {core})
+        world.client(url=unused_url(), reports=True)._reporter.send([made_up_report(world.name)])
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert os.sched_getaffinity(processes[0]._pid) == {core}
+
+
 @pytest.mark.parametrize("bundled", [False, True])
 def test_program_that_embeds_python_is_never_started_again(world, program, monkeypatch, bundled):
     host = world.folder / "robot"

@@ -5,6 +5,7 @@ A fork copies XLA's thread pools without their threads, so the first call would 
 
 import contextlib
 import os
+import threading
 
 from jaxdepot import jax_private
 from jaxdepot.errors import Error
@@ -27,9 +28,15 @@ def _note_fork() -> None:
         _is_stranded = jax_private.has_started_backend()
 
 
+def _has_only_python_threads() -> bool:
+    # After a fork, the main thread's `native_id` may still be the parent's.
+    pythons = {os.getpid(), *(thread.native_id for thread in threading.enumerate())}
+    return pythons.issuperset(map(int, os.listdir("/proc/self/task")))
+
+
 os.register_at_fork(after_in_child=_note_fork)
 
 # The fork may have come before this import. A running XLA always has threads of its own.
 with contextlib.suppress(OSError):
-    if len(os.listdir("/proc/self/task")) == 1:
+    if _has_only_python_threads():
         _note_fork()

@@ -1,5 +1,6 @@
 """Load several programs side by side, so that they share requests, and report how each went."""
 
+import contextlib
 import logging
 import os
 import time
@@ -136,9 +137,10 @@ def _resolve(
         and jobs[index].machine.backend != "cpu"
         and _lacks_backend(answers[index])
     ]:
-        for index, answer in ask(this_machine("cpu"), unserved).items():
-            if isinstance(answer, Answer) and (answer.offers or answer.portable):
-                answers[index] = answer
+        with contextlib.suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
+            for index, answer in ask(this_machine("cpu"), unserved).items():
+                if isinstance(answer, Answer) and (answer.offers or answer.portable):
+                    answers[index] = answer
     for index in queries:
         jobs[index].trail.spent("resolve", time.perf_counter() - started)
     return answers

@@ -10,6 +10,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import re
 import select
 import signal
 import socket
@@ -18,6 +19,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
 from jaxdepot.cache import spool
 from jaxdepot.cache.cache import Cache
@@ -35,6 +37,7 @@ _INLINE_SECONDS = 0.5  # for each request, where no process can start
 _MESSAGE_BYTES = 64 * limits.KIB
 _SPOOLED = b"-"  # the message that says: look in the spool
 _SHARED_SETTINGS = ("url", "token", "cache_dir", "baked_cache_dir", "ca_file", "timeout", "reports")
+_ISOLATED_CORES = Path("/sys/devices/system/cpu/isolated")  # such as "2-3,6"
 _MAIN = f"import os; os.chdir('/'); from {__name__} import main; main()"
 
 
@@ -159,10 +162,19 @@ def _spawn(stdin: int) -> int:
         **ordinary,  # type: ignore[arg-type]
     )
     with contextlib.suppress(OSError):  # the caller may have every core that there is
-        os.sched_setaffinity(pid, set(range(os.cpu_count() or 1)) - os.sched_getaffinity(0))
+        os.sched_setaffinity(pid, _ordinary_cores() - os.sched_getaffinity(0))
     with contextlib.suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, pid, 19)
     return pid
+
+
+def _ordinary_cores() -> set[int]:
+    """Return the cores that `isolcpus` has not set aside for control loops."""
+    cores = set(range(os.cpu_count() or 1))
+    with contextlib.suppress(OSError):
+        for first, last in re.findall(r"(\d+)-?(\d*)", _ISOLATED_CORES.read_text()):
+            cores -= set(range(int(first), int(last or first) + 1))
+    return cores
 
 
 def _interpreter() -> str:

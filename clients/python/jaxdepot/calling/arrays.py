@@ -75,8 +75,9 @@ def from_bytes(data: bytes | memoryview, kind: LeafType) -> np.ndarray[Any, Any]
         shape, dtype = host_type(kind)
         if min(shape, default=0) < 0:  # NumPy would take it as leave to choose
             raise ValueError(f"its shape is {shape}")
-        empty = dtype.itemsize == 0
-        return np.zeros(shape, dtype) if empty else np.frombuffer(data, dtype).reshape(shape)
+        if is_float0(kind):  # it has no bytes
+            return np.zeros(shape, dtype)
+        return np.frombuffer(data, dtype).reshape(shape)
 
 
 def encode_leaves(hosts: Sequence[np.ndarray[Any, Any]]) -> bytes:
