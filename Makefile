@@ -9,7 +9,8 @@ export UV_PYTHON_DOWNLOADS := never
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-main test-oldest test-newest lint bench bench-registry faults install lock
+.PHONY: demo test test-main test-oldest test-newest test-real differential lint bench
+.PHONY: bench-registry faults install lock
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
@@ -28,6 +29,13 @@ test-oldest: install
 
 test-newest: install
 	.venv-3.12/bin/pytest $(BRIEF) $(PYTEST_ARGS) tests/protocol tests/client
+
+# Programs on public robotics libraries, which need an environment of their own.
+test-real: .venv-real/ready
+	.venv-real/bin/pytest $(PYTEST_ARGS) tests/real/programs.py
+
+differential: .venv/ready
+	.venv/bin/python -m tests.client.identity $(ARGS)
 
 lint: .venv/ready
 	.venv/bin/ruff check
@@ -76,6 +84,11 @@ $(UV):
 	$(UV) venv --quiet --allow-existing --python .tools/python-3.11/bin/python $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python -e . \
 		-r tools/requirements-test.txt -r tools/requirements-dev.txt
+	touch $@
+
+.venv-real/ready: pyproject.toml tools/requirements-real.txt .tools/python-3.11/ready
+	$(UV) venv --quiet --allow-existing --python .tools/python-3.11/bin/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python -e '.[server]' -r tools/requirements-real.txt
 	touch $@
 
 .venv-3.%/ready: pyproject.toml tools/requirements-test.txt .tools/python-3.%/ready

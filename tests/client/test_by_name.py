@@ -196,3 +196,30 @@ def test_robot_keeps_its_signature_when_a_channel_gains_another(world):
     factor(world, "@latest")
     assert world.push(times(world, 2, X[:2])).version == 1
     assert factor(world, "@latest")[0] == 2
+
+
+class Limits:
+    torque = 2.0
+
+
+@pytest.mark.parametrize("way", ["instance", "class", "lambda"])
+def test_static_data_is_compared_with_no_source_hasher_and_a_change_is_refused(
+    world, monkeypatch, way
+):
+    def tuning(gain):
+        limits = Limits()
+        limits.scale = (lambda: gain) if way == "lambda" else float
+        if way == "class":
+            monkeypatch.setattr(Limits, "torque", gain)
+        elif way == "instance":
+            limits.torque = gain
+        return limits
+
+    def control(limits, x):
+        return (limits.scale() or limits.torque) * x
+
+    world.push(jaxdepot.Program(world.name, control, (tuning(2.0), X), static_argnums=0))
+    monkeypatch.setattr("jaxdepot.identity.key.exact_fingerprint", lambda value: None)
+    assert world.client().load(f"{world.name}@1")(tuning(2.0), X)[1] == 2
+    with pytest.raises(jaxdepot.SignatureError, match="static"):
+        world.client().load(f"{world.name}@1")(tuning(5.0), X)

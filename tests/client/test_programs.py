@@ -114,3 +114,11 @@ def test_every_kind_travels_to_a_newer_jaxlib_in_portable_form(world, pushed):
     script = _EACH + _LOAD + "may_compile = True" + _BY_NAME
     boots = world.run(script, python=[python], cache_dir=world.folder / "third robot")
     assert {outcome(boots, kind)["source"] for kind in cases()} == {"portable"}
+
+
+def test_always_trace_matches_by_the_program_hash_alone(world, program, boot):
+    world.push(program)
+    for source in "registry", "cache":
+        report = boot(always_trace=True)
+        assert (report.source, "trace" in report.seconds) == (source, True)
+    assert "trace" not in boot().seconds

@@ -99,9 +99,9 @@ def test_robot_cache_keeps_its_waiting_report(stored):
     assert (report.robot_id, report.program, report.version) == ("arm-001", "arm", 2)
 
 
-def test_same_source_still_finds_its_artifact_with_no_trace(stored, expected, world):
-    """This holds for the jaxlib that made the fixture. With another, the key must still match."""
+def test_same_source_finds_its_artifact_by_program_hash(stored, expected, world):
+    """The fixture's jax is the main environment's. With another, make a new fixture beside it."""
     world.write(arm=SOURCE)
     settings = {"url": "", "trusted_keys": expected["key"], "cache_dir": stored / "cache"}
     boot = world.run("from arm import program\ndone(boot(program))", env={"GAIN": "2"}, **settings)
-    assert (boot["version"], boot["traces"]) == (2, 0) or "jaxlib: built for" in boot["reason"]
+    assert (boot["source"], boot["version"], boot["compiles"]) == ("cache", 2, 0), boot["reason"]

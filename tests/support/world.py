@@ -1,5 +1,6 @@
 """A CI runner and robots around one registry, in this process or in fresh ones."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -36,15 +37,20 @@ def eventually(condition, seconds=60):
     return value
 
 
+@contextlib.contextmanager
 def unchecked():
     """Within this, a push runs only its executable, in the building process."""
-    from jaxdepot.build import check, trial
+    from jaxdepot.build import check, publish, trial
 
     def run_here(bundle, staged, examples, seconds):
         steps = dict(itertools.islice(trial.steps(check.trial_of(bundle, staged, examples)), 2))
         return check.Outcomes(steps | {"run portable": steps["run"]})
 
-    return mock.patch.object(check, "_in_fresh_process", run_here)
+    with (
+        mock.patch.object(check, "_in_fresh_process", run_here),
+        mock.patch.object(publish, "with_keys_checked", lambda builds, *_: builds),
+    ):
+        yield
 
 
 class World:

@@ -16,10 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxdepot.build.machine_code import UNKNOWN, features_of, object_files, without_feature_claims
-from jaxdepot.calling import arrays, trees
+from jaxdepot.calling import arrays
 from jaxdepot.calling.interface import Constant, Interface, Parameter
 from jaxdepot.calling.output_tree import follow_recipe, write_recipe
+from jaxdepot.calling.pytrees import PYTREES
 from jaxdepot.identity.cpu import X86_FEATURES
+from jaxdepot.identity.key import exact_fingerprint
 from jaxdepot.identity.leaves import LeafType
 from jaxdepot.protocol.compression import decompress
 from jaxdepot.protocol.errors import InvalidError
@@ -38,7 +40,7 @@ class State:
 
 KINDS = LeafType((2, 3), "float32", False), LeafType((), "key<fry>", False)
 TREE = [Pair(0, None), State(0), {1: 0}, collections.defaultdict(list, a=0)]
-NODE = trees.describe(TREE)
+NODE = PYTREES.describe(TREE, exact_fingerprint)
 INTERFACE = Interface(
     parameters=(Parameter(0, "x", False, leaves=KINDS, tree=NODE),),
     outputs=NODE,
@@ -84,8 +86,8 @@ def rebuilt(document):
     """Read a tree's description as a robot does: from an interface, and then into objects."""
     data = msgspec.msgpack.encode(msgspec.msgpack.decode(INTERFACE) | {"outputs": document})
     node = Interface.decode(data).outputs
-    trees.why_different(node, NODE, "result")
-    return [trees.rebuild(node, itertools.repeat(0))]
+    PYTREES.why_different(node, TREE, "result", exact_fingerprint)
+    return [PYTREES.rebuild(node, itertools.repeat(0))]
 
 
 @seeded
@@ -113,8 +115,8 @@ real_trees = st.recursive(
 @seeded
 @given(real_trees)
 def test_any_tree_travels_as_plain_data(tree):
-    (stand_in,) = rebuilt(plain(node := trees.describe(tree)))
-    assert trees.why_different(node, trees.describe(stand_in), "result") is None
+    (stand_in,) = rebuilt(plain(node := PYTREES.describe(tree, exact_fingerprint)))
+    assert PYTREES.why_different(node, stand_in, "result", exact_fingerprint) is None
     assert [path for path, _ in jax.tree.leaves_with_path(stand_in)] == [
         path for path, _ in jax.tree.leaves_with_path(tree)
     ]

@@ -102,11 +102,13 @@ class Client:
             InvalidError: the URL, the signing key or the label is missing or malformed.
         """
         from jaxdepot.build.goal import Goal
-        from jaxdepot.build.publish import Publisher, build
+        from jaxdepot.build.key_check import by_reference
+        from jaxdepot.build.publish import Publisher, build, with_keys_checked
 
         check_not_forked()
         publisher = Publisher(self._settings, release, latest)
-        pushed = publisher.publish(build(program, Goal.native()))
+        (built,) = with_keys_checked([build(program, Goal.native())], lambda: by_reference(program))
+        pushed = publisher.publish(built)
         for level, messages in (logging.WARNING, pushed.warnings), (logging.INFO, pushed.advice):
             for message in messages:
                 log.log(level, "%s: %s", pushed.name, message)

@@ -16,7 +16,7 @@ import jax
 from jaxdepot import jax_private
 from jaxdepot.calling import arrays
 from jaxdepot.calling.dispatch import Caller, fast, form_of
-from jaxdepot.calling.static_state import mutable_state
+from jaxdepot.calling.static_data import mutable_state
 from jaxdepot.client import Client
 from jaxdepot.normal_form import parameter_names, select
 from jaxdepot.program import Program

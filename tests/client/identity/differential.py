@@ -15,7 +15,6 @@ processes have different hash seeds and folders, and the unedited robot runs as 
 
 import contextlib
 import dataclasses
-import functools
 import hashlib
 import importlib.util
 import os
@@ -143,9 +142,7 @@ def _checkout(folder):
 
 
 def _look(folder, built):
-    import jax
-
-    from jaxdepot.build.audit import audited
+    from jaxdepot.build.trace import stage, trace
     from jaxdepot.identity.key import identify
     from jaxdepot.identity.requirements import unmet
     from jaxdepot.normal_form import Call
@@ -155,24 +152,14 @@ def _look(folder, built):
         return built
     with _checkout(folder) as robot:
         call = Call.of(Program("case", robot.fn, robot.ARGS, robot.KWARGS, **robot.OPTIONS))
-        jitted = jax.jit(
-            functools.partial(call.fn),
-            static_argnums=call.static.numbers,
-            static_argnames=call.static.names,
-            donate_argnums=call.donated.numbers,
-            **call.options,
-        )
-
-        def lower():
-            return jitted.trace(*call.args, **call.kwargs).lower()
-
         identity = identify(call)
         seen = {"key": identity.key, "outline": identity.outline()}
         seen["hash"] = identity.function_hash
         if built == _HASH_ONLY:
             return seen
         if built is None:
-            lowered, seen["findings"] = audited(identity, lower)
+            traced = trace(call, identity)
+            staged, seen["findings"] = traced.staged, traced.findings
         else:
             findings = built["findings"]
             seen["miss"] = (
@@ -180,7 +167,8 @@ def _look(folder, built):
                 or findings.needs_trace
                 or next(unmet(findings.requirements, identity), None)
             )
-            lowered = lower()
+            staged = stage(call)
+        lowered = staged.traced.lower() if staged.constants else staged.lowered
         trees = re.sub(r"0x\w+", "", f"{lowered.in_tree} {lowered.out_tree}")
         seen["program"] = hashlib.sha256((lowered.as_text() + trees).encode()).hexdigest()
         after = identify(call)

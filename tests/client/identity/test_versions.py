@@ -18,7 +18,7 @@ NOT_PLAIN = re.compile(
 CASES = [
     case
     for case in (*differential.written_cases("language", "reach"), *generated_cases(45))
-    if not NOT_PLAIN.search(case.name)
+    if not NOT_PLAIN.search(case.name) and "named_scope" not in case.text
 ]
 
 

@@ -35,7 +35,7 @@ def advise(bundle: Bundle) -> Iterator[str]:
             "under 256 KiB each, or the program is sharded: pass them as an argument, and bind it."
         )
     nodes = [interface.outputs, *(parameter.tree for parameter in interface.parameters)]
-    if names := sorted({name for node in nodes for name in trees.strangers(node)}):
+    if names := sorted({name for node in nodes for name in trees.partial_classes(node)}):
         yield (
             f"{', '.join(names)} cannot travel as plain data: a robot that loads by name gets "
             "stand-ins without the field names or the static data. Dicts, named tuples and "

@@ -13,9 +13,10 @@ from jaxdepot import jax_private
 from jaxdepot.build.goal import Goal
 from jaxdepot.build.refusals import why_unserializable
 from jaxdepot.build.trace import Staged, Trace, result_types
-from jaxdepot.calling import arrays, trees
+from jaxdepot.calling import arrays, static_data, trees
 from jaxdepot.calling.interface import Interface, Parameter
 from jaxdepot.calling.output_tree import write_recipe
+from jaxdepot.calling.pytrees import PYTREES
 from jaxdepot.calling.signature import needs_filter, parameters_of, values_of
 from jaxdepot.errors import BuildError
 from jaxdepot.identity.key import exact_fingerprint
@@ -115,7 +116,7 @@ def _interface(trace: Trace, compiled: jax.stages.Compiled, devices: list[Any]) 
     inputs = jax.tree.structure(call.dynamic)
     return Interface(
         parameters=tuple(map(_described, parameters_of(call), values_of(call))),
-        outputs=trees.describe(staged.traced.out_info),
+        outputs=PYTREES.describe(staged.traced.out_info, exact_fingerprint),
         output_leaves=staged.output_leaves if call.pack else (),
         output_recipe=write_recipe(staged.outputs, inputs, trace.identity.anchors),
         constants=tuple(staged.constants),
@@ -133,7 +134,10 @@ def _interface(trace: Trace, compiled: jax.stages.Compiled, devices: list[Any]) 
 
 def _described(parameter: Parameter, value: Any) -> Parameter:
     if not parameter.static:
-        return msgspec.structs.replace(parameter, tree=trees.describe(value))
+        return msgspec.structs.replace(parameter, tree=PYTREES.describe(value, exact_fingerprint))
     return msgspec.structs.replace(
-        parameter, fingerprint=exact_fingerprint(value), literal=trees.to_literal(value)
+        parameter,
+        fingerprint=exact_fingerprint(value),
+        literal=trees.to_literal(value),
+        digest=static_data.digest(value),
     )

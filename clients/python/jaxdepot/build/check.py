@@ -3,46 +3,31 @@
 Most of what can go wrong with a serialized executable does not show in the process that built it.
 """
 
-import os
-import pickle
-import signal
-import subprocess
+import functools
 import sys
-import tempfile
-import time
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxdepot import jax_private
+from jaxdepot.build import subprocesses, trial
 from jaxdepot.build.bundle import Bundle
 from jaxdepot.build.reference import Comparison, has_nan, output_name
+from jaxdepot.build.subprocesses import Outcomes
 from jaxdepot.build.trace import Staged
-from jaxdepot.build.trial import Trial
 from jaxdepot.calling import arrays
 from jaxdepot.errors import BuildError
 from jaxdepot.identity import flags
 from jaxdepot.identity.leaves import LeafType
-from jaxdepot.identity.machine import xla_flags_in_force
 from jaxdepot.protocol.compression import decompress
-from jaxdepot.protocol.documents import one_line
 
 LOAD_SECONDS = 300.0
 COMPILE_SECONDS = 3600.0
 RUN_SECONDS = 120.0
 # Made-up inputs may well send a solver round for ever, which is no fault of the artifact.
 MADE_UP_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """How far the fresh process came."""
-
-    steps: dict[str, Any]  # the outcome of each step of the trial that ended
-    crash: str | None = None  # what became of the next step; None when its time ran out
 
 
 @dataclass
@@ -127,13 +112,12 @@ def _made_up(kind: LeafType, random: np.random.Generator) -> Any:
     return np.asarray(values, dtype)
 
 
-def trial_of(bundle: Bundle, staged: Staged, examples: bytes) -> Trial:
+def trial_of(bundle: Bundle, staged: Staged, examples: bytes) -> trial.Trial:
     """Gather what the fresh process needs."""
     manifest, portable = bundle.manifest, bundle.manifest.portable
-    return Trial(
+    return trial.Trial(
         name=manifest.name,
         backend=manifest.target.backend,
-        settings={k: v for k, v in jax.config.values.items() if isinstance(v, bool | int | str)},
         modules=_ffi_modules(bundle, staged),
         payload=decompress(manifest.executable, bundle.blobs[manifest.executable.digest]),
         portable=decompress(portable, bundle.blobs[portable.digest]) if portable else None,
@@ -147,48 +131,8 @@ def _in_fresh_process(bundle: Bundle, staged: Staged, examples: bytes, seconds: 
     limits = {"load": LOAD_SECONDS, "run": seconds}
     if bundle.manifest.portable:
         limits |= {"compile portable": COMPILE_SECONDS, "run portable": seconds}
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        "XLA_FLAGS": flags.format_xla_flags(xla_flags_in_force()),
-        # The builder may hold most of a GPU's memory already.
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    }
-    with tempfile.TemporaryDirectory(prefix="jaxdepot-") as name:
-        folder = Path(name)
-        (folder / "trial").write_bytes(pickle.dumps(trial_of(bundle, staged, examples)))
-        command = [sys.executable, "-c", "from jaxdepot.build.trial import main; main()", name]
-        with (folder / "log").open("wb") as log:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
-            )
-        steps: dict[str, Any] = {}
-        try:
-            for step, limit in limits.items():
-                if not _wait(process, limit, folder / step):
-                    return Outcomes(steps)
-                if not (folder / step).exists():
-                    return Outcomes(steps, _crash(process.wait(), folder / "log"))
-                steps[step] = pickle.loads((folder / step).read_bytes())
-            return Outcomes(steps)
-        finally:
-            process.kill()
-            process.wait()
-
-
-def _crash(status: int, log: Path) -> str:
-    how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
-    last_words = log.read_text(errors="replace").strip().splitlines()[-3:]
-    return one_line(" ".join([f"{how}.", *last_words]), 600)
-
-
-def _wait(process: "subprocess.Popen[bytes]", seconds: float, sign: Path) -> bool:
-    """Wait for a file to appear or the process to end. Returns False when time ran out."""
-    deadline = time.monotonic() + seconds
-    while process.poll() is None and not sign.exists():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.005)
-    return True
+    work = functools.partial(trial.steps, trial_of(bundle, staged, examples))
+    return subprocesses.run(work, limits)
 
 
 def _ffi_modules(bundle: Bundle, staged: Staged) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxdepot.build.audit import unwatched
 from jaxdepot.build.forwarding import forwarded_inputs
 from jaxdepot.errors import BuildError
 from jaxdepot.normal_form import Call
@@ -65,6 +66,7 @@ def why_failed(call: Call, error: Exception) -> str | None:
     return None
 
 
+@unwatched()  # or every program would require Flax wherever the builder has imported it
 def _arrays(arguments: object) -> dict[str, Any]:
     """Return the arrays in the arguments' nnx variables, by their paths."""
     nnx = sys.modules.get("flax.nnx")

@@ -1,9 +1,10 @@
 """A push, from a `Program` to the registry."""
 
 import dataclasses
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from jaxdepot.build import check
+from jaxdepot.build import check, key_check
 from jaxdepot.build.advice import advise
 from jaxdepot.build.bundle import Bundle, bundle, compile_for, refuse_unserializable
 from jaxdepot.build.goal import Goal
@@ -19,6 +20,7 @@ from jaxdepot.protocol.compression import compressed, stored_as_is
 from jaxdepot.protocol.documents import encode, one_line
 from jaxdepot.protocol.manifest import Blob, artifact_id, parse_manifest
 from jaxdepot.protocol.names import release_label
+from jaxdepot.protocol.outline import Outline
 from jaxdepot.remote.pushing import cosign, send
 from jaxdepot.remote.registry import Registry
 from jaxdepot.results import Pushed
@@ -37,12 +39,22 @@ class Build:
     advice: tuple[str, ...]
     trace_seconds: float
     compile_seconds: float
+    outline: Outline
+    place: str  # the file and line of its function
+    unstable: tuple[str, ...] = ()  # why its key is another in a fresh process
+    unchecked: str = ""  # why that is not known
+
+    @property
+    def needs_trace(self) -> tuple[str, ...]:
+        """Why robots must trace it."""
+        return self.bundle.manifest.needs_trace + self.unstable
 
 
 class Publisher:
     """Checks its settings when it is made, so that a mistake in them costs no compile."""
 
     def __init__(self, settings: Settings, release: str | None = None, latest: bool = True) -> None:
+        key_check.refuse_nested_push()
         self._registry = Registry(settings)
         self._key = settings.read_signing_key()
         self._trusted = {*settings.trusted_keys, self._key.public}
@@ -54,7 +66,7 @@ class Publisher:
             built.bundle.manifest, release=self._release, provenance=provenance()
         )
         receipt = send(self._registry, manifest, built.bundle.blobs, self._key, self._latest)
-        warnings = [f"robots must trace it, since {reason}" for reason in manifest.needs_trace]
+        warnings = [f"robots must trace it, since {reason}" for reason in built.needs_trace]
         if receipt.gap:
             warnings.append(
                 f"its key is also that of different code, in artifact {receipt.gap[0][:12]}, so "
@@ -80,16 +92,21 @@ class Publisher:
             repaired=receipt.repaired,
             inputs=manifest.inputs,
             target=str(manifest.target),
-            needs_trace=bool(manifest.needs_trace or receipt.gap),
+            needs_trace=bool(built.needs_trace or receipt.gap),
             warnings=tuple(warnings),
-            advice=built.advice,
+            advice=built.advice + ((built.unchecked,) if built.unchecked else ()),
             trace_seconds=built.trace_seconds,
             compile_seconds=built.compile_seconds,
             size=sum(blob.size for blob in (manifest.executable, *manifest.constants)),
         )
 
 
-def build(program: Program, goal: Goal, check_seconds: float = check.RUN_SECONDS) -> Build:
+def build(
+    program: Program,
+    goal: Goal,
+    check_seconds: float = check.RUN_SECONDS,
+    assume_pure: Collection[str] = (),
+) -> Build:
     """Trace, audit, compile and check a program.
 
     Raises:
@@ -99,8 +116,8 @@ def build(program: Program, goal: Goal, check_seconds: float = check.RUN_SECONDS
         raise InvalidError(f"push takes a jaxdepot.Program, not a {type(program).__name__}")
     call = Call.of(program)
     identity = identify(call)
-    outline = encode(identity.outline())
-    traced = trace(call, identity)
+    outline = identity.outline()
+    traced = trace(call, identity, assume_pure)
     try:
         return _build_traced(traced, outline, goal, check_seconds)
     except Error:
@@ -112,12 +129,38 @@ def build(program: Program, goal: Goal, check_seconds: float = check.RUN_SECONDS
         ) from error
 
 
-def _build_traced(traced: Trace, outline: bytes, goal: Goal, check_seconds: float) -> Build:
+def with_keys_checked(
+    builds: Sequence[Build],
+    find: Callable[[], key_check.Recreate],
+    assume_pure: Collection[str] = (),
+) -> list[Build]:
+    """Note in each build whether a fresh process works out the same key for its program."""
+    if all(built.needs_trace for built in builds):
+        return list(builds)
+    try:
+        expected = [(built.bundle.manifest, built.outline) for built in builds]
+        verdicts = key_check.check_keys(find(), expected, assume_pure)
+    except LookupError as error:
+        why = f"its key was not checked in a fresh process, since {one_line(str(error), 400)}"
+        return [dataclasses.replace(built, unchecked=why) for built in builds]
+    return list(map(_with_verdict, builds, verdicts))
+
+
+def _with_verdict(built: Build, verdict: key_check.Verdict) -> Build:
+    manifest = dataclasses.replace(built.bundle.manifest, requirements=verdict.requirements)
+    built = dataclasses.replace(built, bundle=dataclasses.replace(built.bundle, manifest=manifest))
+    if built.needs_trace or not verdict.difference:
+        return built
+    reason = f"{built.place}: a fresh process works out another key: {verdict.difference}"
+    return dataclasses.replace(built, unstable=(one_line(reason, 800),))
+
+
+def _build_traced(traced: Trace, outline: Outline, goal: Goal, check_seconds: float) -> Build:
     staged = traced.staged
     refuse_unserializable(staged)
     compiled = compile_for(goal, staged.lowered)
     made = bundle(traced, compiled.executable, goal, for_others=True)
-    made = made.with_blob("outline", stored_as_is(outline))
+    made = made.with_blob("outline", stored_as_is(encode(outline)))
     advice = list(advise(made))
     try:
         exported = portable.export(
@@ -149,4 +192,6 @@ def _build_traced(traced: Trace, outline: bytes, goal: Goal, check_seconds: floa
         made = made.with_blob("examples", compressed(checked.examples))
     own_examples = made.manifest.examples if checked.is_real else None
     seconds = traced.seconds, compiled.seconds
-    return Build(made, own_examples, tuple(warnings), tuple(advice), *seconds)
+    return Build(
+        made, own_examples, tuple(warnings), tuple(advice), *seconds, outline, traced.identity.place
+    )

@@ -1,12 +1,8 @@
 """The fresh process of `check`. It loads and runs an artifact as a robot with no source does."""
 
-import contextlib
 import importlib
-import pickle
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -25,7 +21,6 @@ class Trial:
 
     name: str
     backend: str
-    settings: dict[str, Any]  # JAX's, as the builder has them
     modules: list[str]  # to import if an FFI target is missing
     payload: bytes
     portable: bytes | None
@@ -60,18 +55,3 @@ def run_once(name: str, flat: Flat, interface: Interface, examples: bytes) -> li
     caller = caller_for(flat, signature, interface.pack, interface.output_leaves)
     result = caller.call(*args, **kwargs)
     return arrays.leaves_on_host(filtering.wrap(result) if interface.filters else result)
-
-
-def main() -> None:
-    """Read a trial from a folder, and write a file there for each step that ends."""
-    folder = Path(sys.argv[1])
-    trial: Trial = pickle.loads((folder / "trial").read_bytes())
-    current = jax.config.values
-    for name, value in trial.settings.items():
-        if name in current and current[name] != value:
-            # Some can be set only by a context manager. Those shape a trace, and not a run.
-            with contextlib.suppress(Exception):
-                jax.config.update(name, value)
-    for step, outcome in steps(trial):
-        (folder / "partial").write_bytes(pickle.dumps(outcome))
-        (folder / "partial").rename(folder / step)

@@ -11,7 +11,7 @@ from jaxdepot import jax_private
 from jaxdepot.calling import arrays
 from jaxdepot.calling.flat import Flat, warn_of_slow_path
 from jaxdepot.calling.signature import Signature, Tree
-from jaxdepot.calling.static_state import mutable_state
+from jaxdepot.calling.static_data import mutable_state
 from jaxdepot.errors import SignatureError
 from jaxdepot.identity.leaves import has_x64, leaf_type, x64
 from jaxdepot.normal_form import Selection

@@ -20,6 +20,7 @@ class Parameter(msgspec.Struct, frozen=True):
     # Of a static argument only:
     fingerprint: str | None = None  # None when it cannot be hashed exactly
     literal: str | None = None  # its value, where that is a Python literal
+    digest: str | None = None  # from `static_data`
 
     @property
     def label(self) -> str:

@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 import jax
 
 from jaxdepot import filtering
-from jaxdepot.calling import trees
+from jaxdepot.calling import static_data, trees
 from jaxdepot.calling.interface import Interface, Parameter
-from jaxdepot.calling.static_state import mutable_state
+from jaxdepot.calling.pytrees import PYTREES
+from jaxdepot.calling.static_data import mutable_state
 from jaxdepot.errors import SignatureError
-from jaxdepot.identity.key import exact_fingerprint
 from jaxdepot.identity.leaves import LeafType, has_x64, leaf_type, x64
 from jaxdepot.normal_form import Call
 from jaxdepot.program import Arguments
@@ -149,7 +149,9 @@ class OwnSignature(Signature):
         if tree != wanted and not _equal_by_content(tree, wanted):
             label, kinds = self.parameters[index].label, self.parameters[index].leaves
             example = wanted.unflatten([jax.ShapeDtypeStruct(k.shape, "uint8") for k in kinds])
-            why = trees.why_different(trees.describe(example), trees.describe(value), label)
+            why = PYTREES.why_different(
+                PYTREES.describe(example, exact_fingerprint), value, label, exact_fingerprint
+            )
             self.refuse(why or f"{label} = {excerpt(wanted, 200)}, but got {excerpt(tree, 200)}")
 
     def output_tree(self, values: Mapping[int, Any]) -> Tree:
@@ -176,6 +178,12 @@ class OwnSignature(Signature):
         return wanted.unflatten(itertools.islice(leaves, wanted.num_leaves))
 
 
+def exact_fingerprint(value: object) -> str | None:
+    from jaxdepot.identity import key
+
+    return key.exact_fingerprint(value)
+
+
 def _equal_by_content(a: object, b: object) -> bool:
     return (digest := exact_fingerprint(a)) is not None and digest == exact_fingerprint(b)
 
@@ -199,14 +207,14 @@ class DescribedSignature(Signature):
 
     def check_tree(self, index: int, value: Any, tree: Tree) -> None:
         parameter = self.parameters[index]
-        if why := trees.why_different(parameter.tree, trees.describe(value), parameter.label):
+        if why := PYTREES.why_different(parameter.tree, value, parameter.label, exact_fingerprint):
             self.refuse(why, "The executable's example_args() has the trees that it takes.")
 
     def output_tree(self, values: Mapping[int, Any]) -> Tree:
         own: dict[trees.Node, Any] = {}
         for index, value in values.items():
-            own |= trees.own_subtrees(self.parameters[index].tree, value)
-        return jax.tree.structure(trees.rebuild(self._outputs, itertools.repeat(0), own))
+            own |= PYTREES.own_subtrees(self.parameters[index].tree, value)
+        return jax.tree.structure(PYTREES.rebuild(self._outputs, itertools.repeat(0), own))
 
     def _is_static_value(self, index: int, value: Any) -> bool:
         parameter = self.parameters[index]
@@ -214,6 +222,8 @@ class DescribedSignature(Signature):
             return value.parameter == parameter
         if parameter.literal is not None:
             return trees.to_literal(value) == parameter.literal
+        if parameter.digest and parameter.digest == static_data.digest(value):
+            return True
         return parameter.fingerprint is not None and parameter.fingerprint == exact_fingerprint(
             value
         )
@@ -224,7 +234,7 @@ class DescribedSignature(Signature):
     def _example(self, index: int, leaves: Iterator[Any]) -> Any:
         parameter = self.parameters[index]
         if not parameter.static:
-            return trees.rebuild(parameter.tree, leaves)
+            return PYTREES.rebuild(parameter.tree, leaves)
         literal = parameter.literal
         return StaticStandIn(parameter) if literal is None else ast.literal_eval(literal)
 

@@ -6,26 +6,25 @@ import ast
 import builtins
 import collections
 import dataclasses
-import functools
 import keyword
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-import jax
 import msgspec
 
-from jaxdepot.identity.key import exact_fingerprint
+from jaxdepot.calling import static_data
 from jaxdepot.protocol.documents import reading
 
 Kind = Literal["none", "tuple", "list", "dict", "ordered", "default", "namedtuple", "record"]
+Fingerprint = Callable[[object], str | None]  # hashes a value with the source of its code
 
 _MAPPINGS: dict[type, Kind] = {
     dict: "dict",
     collections.OrderedDict: "ordered",
     collections.defaultdict: "default",
 }
-_UNKNOWN = "?"  # metadata that cannot be hashed exactly, and so equals only its own stand-in
-_AS_BUILT = "as built"  # what that stand-in has in its place
+_CLASSES = "namedtuple", "record"
+_UNKNOWN = "?"  # in place of a fingerprint that cannot be had
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True):
@@ -36,8 +35,157 @@ class Node(msgspec.Struct, frozen=True, array_like=True):
     keys: tuple[str, ...] = ()  # a mapping's keys, or a class's field names
     literal: bool = False  # whether the keys are Python literals, as opposed to the keys themselves
     name: str = ""  # of the class, or of a defaultdict's factory
-    metadata: str = ""  # a record's static data, hashed
+    metadata: str = ""  # the fingerprint of a record's static data; empty if it has none
     attributes: tuple[tuple[str, str], ...] = ()  # a record's static fields that are literals
+    digest: str = ""  # of the same data, from `static_data`; empty where it could not be had
+
+
+class Level(NamedTuple):
+    """The top of a tree."""
+
+    node: Node  # with a None for each child
+    children: Sequence[Any]
+    static: object = None
+
+
+class Trees:
+    """Takes apart and rebuilds Python's own containers, in the order that JAX does.
+
+    A runtime that knows further classes extends `split` and `make_stand_in`.
+    """
+
+    def __init__(self) -> None:
+        self._stand_ins: dict[Node, type] = {}
+
+    def split(self, value: Any) -> Level | None:
+        """Return the top level of a tree, or None for a leaf."""
+        kind = type(value)
+        if value is None:
+            return Level(Node("none"), ())
+        if kind is tuple or kind is list:
+            return Level(Node("tuple" if kind is tuple else "list", (None,) * len(value)), value)
+        if kind in _MAPPINGS:
+            return _split_mapping(value)
+        if isinstance(value, tuple) and hasattr(kind, "_fields"):
+            slots = (None,) * len(value)
+            return Level(Node("namedtuple", slots, tuple(kind._fields), name=kind.__name__), value)
+        if built := getattr(kind, "_stands_in_for", None):
+            slots, held = (None,) * len(built.keys), _static_fields(value, built.keys)
+            node = msgspec.structs.replace(built, children=slots, attributes=held)
+            return Level(node, [getattr(value, name) for name in built.keys])
+        return None
+
+    def leaves(self, value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+        """Yield each leaf with its path."""
+        if (level := self.split(value)) is None:
+            yield path, value
+            return
+        for index, child in enumerate(level.children):
+            yield from self.leaves(child, path + _step(level.node, index))
+
+    def describe(self, value: Any, fingerprint: Fingerprint) -> Node | None:
+        """Return a tree's structure as plain data."""
+        if (level := self.split(value)) is None:
+            return None
+        node, children, static = level
+        if static is not None:
+            hashes = fingerprint(static) or _UNKNOWN, static_data.digest(static) or ""
+            node = msgspec.structs.replace(node, metadata=hashes[0], digest=hashes[1])
+        described = tuple(self.describe(child, fingerprint) for child in children)
+        return msgspec.structs.replace(node, children=described)
+
+    def why_different(
+        self, expected: Node | None, value: Any, path: str, fingerprint: Fingerprint
+    ) -> str | None:
+        """Say where and how a caller's tree differs from the one that was compiled for.
+
+        A named tuple with the right fields may stand for any class, as it brings only arrays.
+        """
+        level = self.split(value)
+        if expected is None or level is None:
+            is_leaf = expected is None and level is None
+            return None if is_leaf else _contrast(expected, level.node if level else None, path)
+        got = level.node
+        if (expected.keys, len(expected.children)) != (got.keys, len(got.children)):
+            return _contrast(expected, got, path)
+        if not (got.kind == "namedtuple" and expected.kind in _CLASSES):
+            if (expected.kind, expected.name, expected.literal) != (
+                got.kind,
+                got.name,
+                got.literal,
+            ):
+                return _contrast(expected, got, path)
+            if not _has_static_data_of(expected, level, fingerprint):
+                return _contrast_static_data(expected, got, path)
+        for index, pair in enumerate(zip(expected.children, level.children, strict=True)):
+            if why := self.why_different(*pair, path + _step(expected, index), fingerprint):
+                return why
+        return None
+
+    def own_subtrees(self, expected: Node | None, value: Any) -> Iterator[tuple[Node, Any]]:
+        """Pair each class in a description with the caller's object that matched it."""
+        if expected is not None and (level := self.split(value)):
+            for pair in zip(expected.children, level.children, strict=True):
+                yield from self.own_subtrees(*pair)
+            if expected.kind in _CLASSES:
+                yield expected, value
+
+    def rebuild(
+        self, node: Node | None, leaves: Iterator[Any], own: Mapping[Node, Any] | None = None
+    ) -> Any:
+        """Make a tree from its description, with stand-ins for classes.
+
+        Subtrees found in `own` are used as they are, leaves and all.
+        """
+
+        def build(node: Node | None) -> Any:
+            if node is None:
+                return next(leaves)
+            if own and node.kind in _CLASSES and node in own:
+                return own[node]
+            return self.constructor(node)([build(child) for child in node.children])
+
+        with reading("the description of a tree"):
+            return build(node)
+
+    def constructor(self, node: Node) -> Callable[[Sequence[Any]], Any]:
+        """Return the function that makes one node from its children."""
+        if node.kind in _CLASSES:
+            # One class per description, so that one program's result can be another's argument.
+            node = msgspec.structs.replace(node, children=())
+            cls = self._stand_ins.get(node) or self._stand_ins.setdefault(
+                node, self.make_stand_in(node)
+            )
+            return lambda children: cls(*children)
+        if node.kind in ("none", "tuple", "list"):
+            return (
+                tuple if node.kind == "tuple" else list if node.kind == "list" else lambda _: None
+            )
+        keys = [*map(ast.literal_eval, node.keys)] if node.literal else node.keys
+        mapping = next(cls for cls, kind in _MAPPINGS.items() if kind == node.kind)
+        factory = [getattr(builtins, node.name, None)] if node.kind == "default" else []
+        return lambda children: mapping(*factory, zip(keys, children, strict=True))
+
+    def make_stand_in(self, node: Node) -> type:
+        """Make a class with the fields of one that this robot may lack."""
+        name = node.name if node.name.isidentifier() else "Record"
+        if node.kind == "namedtuple":
+            return collections.namedtuple(name, node.keys, rename=True)
+        static = ((field, Any, ast.literal_eval(text)) for field, text in node.attributes)
+        namespace = {"_stands_in_for": node, "__module__": __name__}
+        return dataclasses.make_dataclass(
+            name, [*node.keys, *static], namespace=namespace, frozen=True
+        )
+
+
+def record(value: Any, names: Sequence[Any], children: Sequence[Any], static: object) -> Level:
+    """Return the top level of a class that a runtime took apart."""
+    is_plain = all(type(n) is str and n.isidentifier() and not keyword.iskeyword(n) for n in names)
+    if not is_plain or len(set(names)) < len(names):
+        names = [f"child_{i}" for i in range(len(names))]
+    slots, attributes = (None,) * len(names), _static_fields(value, names)
+    node = Node("record", slots, tuple(names), name=type(value).__name__, attributes=attributes)
+    return Level(node, children, None if type(static) is tuple and not static else static)
 
 
 def to_literal(value: object) -> str | None:
@@ -53,104 +201,65 @@ def to_literal(value: object) -> str | None:
     return repr(value) if plain(value) else None
 
 
-def describe(value: Any) -> Node | None:
-    kind = type(value)
-    if jax.tree_util.all_leaves([value]):
-        return None
-    if value is None:
-        return Node("none")
-    if kind in (tuple, list):
-        return Node(kind.__name__, tuple(map(describe, value)))  # type: ignore[arg-type]
-    pairs, tree = _one_level(value)
-    children = tuple(describe(child) for _, child in pairs)
-    aux = tree.node_data()[1]
-    if built_from := getattr(kind, "_stands_in_for", None):
-        unchanged = tuple(map(to_literal, aux)) == tuple(text for _, text in built_from.attributes)
-        metadata = _to_match(built_from) if unchanged else "changed"
-        stand_in: Node = msgspec.structs.replace(built_from, children=children, metadata=metadata)
-        return stand_in
-    if kind in _MAPPINGS and (mapping := _describe_mapping(value, pairs, children)):
-        return mapping
-    if isinstance(value, tuple) and aux is None and hasattr(kind, "_fields"):
-        return Node("namedtuple", children, tuple(kind._fields), name=kind.__name__)
-    names = tuple(getattr(key, "name", getattr(key, "key", None)) for key, _ in pairs)
-    if not _are_field_names(names):
-        names = tuple(f"child_{i}" for i in range(len(pairs)))
-    metadata = "" if aux is None or aux == () else exact_fingerprint(aux) or _UNKNOWN
-    attributes = tuple(_static_fields(value, names))
-    return Node("record", children, names, False, kind.__name__, metadata, attributes)  # type: ignore[arg-type]
+def partial_classes(node: Node | None) -> Iterator[str]:
+    """Yield the classes that a robot without them can use only in part."""
+    if node is not None:
+        is_opaque = node.metadata == _UNKNOWN and not node.digest
+        if node.kind == "record" and (is_opaque or "child_0" in node.keys):
+            yield node.name
+        for child in node.children:
+            yield from partial_classes(child)
 
 
-def _to_match(node: Node) -> str:
-    return _AS_BUILT if node.metadata == _UNKNOWN else node.metadata
-
-
-def _one_level(value: Any) -> tuple[list[tuple[Any, Any]], Any]:
-    pairs, tree = jax.tree_util.tree_flatten_with_path(value, is_leaf=lambda x: x is not value)
-    return [(path[0], child) for path, child in pairs], tree
-
-
-def _describe_mapping(
-    value: Any, pairs: Sequence[tuple[Any, Any]], children: tuple[Node | None, ...]
-) -> Node | None:
-    factory = getattr(value, "default_factory", None)
+def _split_mapping(value: Any) -> Level | None:
+    kind, factory = _MAPPINGS[type(value)], getattr(value, "default_factory", None)
     name = getattr(factory, "__name__", "")
     if factory is not None and getattr(builtins, name, None) is not factory:
         return None
-    keys = tuple(key.key for key, _ in pairs)
+    if None in map(to_literal, value):
+        return None
+    keys = list(value) if kind == "ordered" else sorted(value)
     literal = not all(type(key) is str for key in keys)
-    keys = tuple(map(to_literal, keys)) if literal else keys
-    return None if None in keys else Node(_MAPPINGS[type(value)], children, keys, literal, name)
-
-
-def _are_field_names(names: Sequence[object]) -> bool:
-    return len(set(names)) == len(names) and all(
-        type(name) is str and name.isidentifier() and not keyword.iskeyword(name) for name in names
+    node = Node(
+        kind, (None,) * len(keys), tuple(map(repr if literal else str, keys)), literal, name
     )
+    return Level(node, [value[key] for key in keys])
 
 
-def _static_fields(value: Any, children: Sequence[object]) -> Iterator[tuple[str, str]]:
-    if dataclasses.is_dataclass(value):
-        for name in (field.name for field in dataclasses.fields(value)):
-            if name not in children and (text := to_literal(getattr(value, name, ...))):
-                yield name, text
+def _static_fields(value: Any, children: Sequence[object]) -> tuple[tuple[str, str], ...]:
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    texts = ((f.name, to_literal(getattr(value, f.name, ...))) for f in fields)
+    return tuple((name, text) for name, text in texts if text and name not in children)
 
 
-def why_different(expected: Node | None, got: Node | None, path: str) -> str | None:
-    """Say where and how a caller's tree differs from the one that was compiled for.
-
-    A named tuple with the right fields may stand for any class: it brings arrays and nothing else.
-    """
-    if expected is None or got is None:
-        return None if expected is got else _contrast(expected, got, path)
-    if (expected.keys, len(expected.children)) != (got.keys, len(got.children)):
-        return _contrast(expected, got, path)
-    if not (got.kind == "namedtuple" and expected.kind in ("namedtuple", "record")):
-        if (expected.kind, expected.name, expected.literal) != (got.kind, got.name, got.literal):
-            return _contrast(expected, got, path)
-        if got.metadata == expected.metadata == _UNKNOWN:
-            return f"{path} = {got.name} with static data that cannot be compared with yours"
-        if _to_match(expected) != got.metadata:
-            changed = set(expected.attributes) ^ set(got.attributes)
-            sides = [
-                ", ".join(f"{k}={v}" for k, v in side.attributes if (k, v) in changed)
-                for side in (expected, got)
-            ]
-            if changed:
-                return f"{path} = {got.name}({sides[0]}), but got {got.name}({sides[1]})"
-            return f"{path} = {got.name} with other static data than it has now"
-    for index, pair in enumerate(zip(expected.children, got.children, strict=True)):
-        if pair != (None, None) and (why := why_different(*pair, path + _step(expected, index))):
-            return why
-    return None
+def _has_static_data_of(expected: Node, got: Level, fingerprint: Fingerprint) -> bool:
+    if got.static is None:  # it has none, or it is a stand-in, whose node has the hashes
+        same_digest = expected.digest == got.node.digest != ""
+        same_hash = same_digest or expected.metadata == got.node.metadata
+        return same_hash and expected.attributes == got.node.attributes
+    if expected.digest and expected.digest == static_data.digest(got.static):
+        return True
+    return expected.metadata == fingerprint(got.static)
 
 
 def _step(node: Node, index: int) -> str:
-    if node.kind in ("namedtuple", "record"):
+    if node.kind in _CLASSES:
         return f".{node.keys[index]}"
     if node.keys:
         return f"[{node.keys[index] if node.literal else repr(node.keys[index])}]"
     return f"[{index}]"
+
+
+def _contrast_static_data(expected: Node, got: Node, path: str) -> str:
+    if changed := set(expected.attributes) ^ set(got.attributes):
+        before, after = (
+            ", ".join(f"{k}={v}" for k, v in side.attributes if (k, v) in changed)
+            for side in (expected, got)
+        )
+        return f"{path} = {got.name}({before}), but got {got.name}({after})"
+    if expected.metadata == _UNKNOWN and not expected.digest:
+        return f"{path} = {got.name} with static data that cannot be compared with yours"
+    return f"{path} = {got.name} with other static data than it has now"
 
 
 def _contrast(expected: Node | None, got: Node | None, path: str) -> str:
@@ -175,65 +284,3 @@ def _contrast(expected: Node | None, got: Node | None, path: str) -> str:
         return f"{names.get(node.kind, node.name)}({', '.join(keys)})"
 
     return f"{path} = {words(expected)}, but got {words(got)}"
-
-
-def strangers(node: Node | None) -> Iterator[str]:
-    """Yield the classes that a robot without them can use only in part."""
-    if node is not None:
-        if node.kind == "record" and (node.metadata == _UNKNOWN or "child_0" in node.keys):
-            yield node.name
-        for child in node.children:
-            yield from strangers(child)
-
-
-def own_subtrees(expected: Node | None, value: Any) -> Iterator[tuple[Node, Any]]:
-    """Pair each class in a description with the caller's object that matched it."""
-    if expected is not None and any(expected.children or [expected.name]):
-        for child, (_, part) in zip(expected.children, _one_level(value)[0], strict=True):
-            yield from own_subtrees(child, part)
-    if expected is not None and expected.kind in ("namedtuple", "record"):
-        yield expected, value
-
-
-def rebuild(node: Node | None, leaves: Iterator[Any], own: Mapping[Node, Any] | None = None) -> Any:
-    """Make a tree from its description, with stand-ins for classes.
-
-    Subtrees found in `own` are used as they are, leaves and all.
-    """
-    with reading("the description of a tree"):
-        return _rebuild(node, leaves, own)
-
-
-def _rebuild(node: Node | None, leaves: Iterator[Any], own: Mapping[Node, Any] | None) -> Any:
-    if node is None:
-        return next(leaves)
-    if own and node.kind in ("namedtuple", "record") and node in own:
-        return own[node]
-    children = [_rebuild(child, leaves, own) for child in node.children]
-    if node.kind == "none":
-        return None
-    if node.kind in ("tuple", "list"):
-        return tuple(children) if node.kind == "tuple" else children
-    if node.kind in ("namedtuple", "record"):
-        return _stand_in(msgspec.structs.replace(node, children=()))(*children)
-    items = zip(
-        map(ast.literal_eval, node.keys) if node.literal else node.keys, children, strict=True
-    )
-    if node.kind == "default":
-        return collections.defaultdict(getattr(builtins, node.name, None), items)
-    return dict(items) if node.kind == "dict" else collections.OrderedDict(items)
-
-
-@functools.cache
-def _stand_in(node: Node) -> type:
-    """One class per description, so that one program's result can be another's argument."""
-    name = node.name if node.name.isidentifier() else "Record"
-    if node.kind == "namedtuple":
-        return collections.namedtuple(name, node.keys, rename=True)
-    static = {field: ast.literal_eval(text) for field, text in node.attributes}
-    fields: list[Any] = [*node.keys, *((field, Any, value) for field, value in static.items())]
-    made = dataclasses.make_dataclass(
-        name, fields, namespace={"_stands_in_for": node, "__module__": __name__}, frozen=True
-    )
-    jax.tree_util.register_dataclass(made, node.keys, tuple(static))
-    return made

@@ -1,5 +1,6 @@
 """Carrying out `jaxdepot push`: in this process, in one set up for a target, or for a fleet."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -9,12 +10,13 @@ from dataclasses import dataclass, field
 import msgspec
 
 from jaxdepot.build.goal import Goal
-from jaxdepot.build.publish import Publisher, build
+from jaxdepot.build.publish import Publisher, build, with_keys_checked
 from jaxdepot.cli.connection import connect, every
 from jaxdepot.cli.programs import find_programs, users_code
-from jaxdepot.errors import BuildError
+from jaxdepot.errors import BuildError, InvalidError
 from jaxdepot.program import Program
 from jaxdepot.protocol.documents import encode
+from jaxdepot.protocol.errors import excerpt
 from jaxdepot.protocol.fleet import FleetTarget
 from jaxdepot.protocol.target import Target, runner_needed
 from jaxdepot.results import Pushed
@@ -32,14 +34,21 @@ class Order:
     release: str | None
     latest: bool
     check_timeout: float
+    require_no_trace: bool = False
+    assume_pure: tuple[str, ...] = ()
 
     def programs(self) -> list[Program]:
         return [program for spec in self.specs for program in find_programs(spec)]
 
     def arguments(self) -> list[str]:
-        release = [] if self.release is None else [f"--release={self.release}"]
-        latest = "--latest" if self.latest else "--no-latest"
-        return [*release, latest, f"--check-timeout={self.check_timeout}", "--", *self.specs]
+        options = [
+            f"--check-timeout={self.check_timeout}",
+            "--latest" if self.latest else "--no-latest",
+        ]
+        options += [] if self.release is None else [f"--release={self.release}"]
+        options += ["--require-no-trace"] * self.require_no_trace
+        options += (f"--assume-pure={package}" for package in self.assume_pure)
+        return [*options, "--", *self.specs]
 
 
 def push(order: Order, cpu: str | None = None, target: Target | None = None) -> Sequence[Pushed]:
@@ -51,11 +60,36 @@ def push(order: Order, cpu: str | None = None, target: Target | None = None) -> 
         return _push_elsewhere(order, goal, cpu, target)
     with goal.flags_kept():
         programs = order.programs()
-    builds = []
+    builds, pure = [], {_package_name(text) for text in order.assume_pure}
     for program in programs:
         with users_code(f"building {program.name}"):
-            builds.append(build(program, goal, order.check_timeout))
-    return [publisher.publish(built) for built in builds]
+            builds.append(build(program, goal, order.check_timeout, pure))
+    builds = with_keys_checked(builds, lambda: order.programs, pure)
+    if order.require_no_trace:
+        reasons = [f"{b.bundle.manifest.name}: {why}" for b in builds for why in b.needs_trace]
+        reasons += (f"{b.bundle.manifest.name}: {b.unchecked}" for b in builds if b.unchecked)
+        _refuse_trace(reasons, "so nothing was uploaded")
+    pushed = [publisher.publish(built) for built in builds]
+    if order.require_no_trace:
+        reasons = [f"{p.name}: {p.warnings[0]}" for p in pushed if p.needs_trace]
+        _refuse_trace(reasons, "as the registry found after the upload")
+    return pushed
+
+
+def _refuse_trace(reasons: Sequence[str], outcome: str) -> None:
+    if reasons:
+        raise BuildError("\n  - ".join([f"robots would have to trace, {outcome}:", *reasons]))
+
+
+def _package_name(text: str) -> str:
+    """Return the top-level package that `--assume-pure` names, as it is imported."""
+    name = text.strip().replace("-", "_").partition(".")[0]
+    for spelling in name, name.lower():
+        if spelling in sys.modules or (name.isidentifier() and importlib.util.find_spec(spelling)):
+            return spelling
+    raise InvalidError(
+        f"--assume-pure: there is no package {excerpt(text)}. Give the name that `import` takes."
+    )
 
 
 def _push_elsewhere(

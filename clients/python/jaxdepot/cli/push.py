@@ -39,6 +39,15 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="How long the run in a fresh process may take.",
 )
+@click.option(
+    "--require-no-trace", is_flag=True, help="Fail if robots would have to trace a program."
+)
+@click.option(
+    "--assume-pure",
+    metavar="PACKAGE",
+    multiple=True,
+    help="Vouch that what this library reads while tracing cannot change the program.",
+)
 @json_option
 def command(
     specs: tuple[str, ...],
@@ -48,6 +57,8 @@ def command(
     target: Path | None,
     for_fleet: bool,
     check_timeout: float,
+    require_no_trace: bool,
+    assume_pure: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Compile, check, sign and upload programs.
@@ -61,7 +72,7 @@ def command(
         raise InvalidError("--cpu, --target and --for-fleet each say what to build for: give one")
     # JAX would take 75% of a GPU at once, and starve the check and the builds for other targets.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    order = Order(specs, release, latest, check_timeout)
+    order = Order(specs, release, latest, check_timeout, require_no_trace, assume_pure)
     if for_fleet:
         result = push_for_fleet(order)
         (print_json if as_json else _print_fleet_push)(result)

@@ -154,6 +154,14 @@ def add_interfaces(node: Node) -> None:
             node.add(" registered", other)
 
 
+def has_virtual_subclasses(cls: type) -> bool:
+    """Return whether `issubclass` may hold for a class that does not have this one as a base."""
+    own = (base for base in cls.__mro__[:-1] if module_of(base) != "collections.abc")
+    hooks = (vars(base).get("__subclasshook__") for base in own)
+    is_registered = isinstance(cls, abc.ABCMeta) and bool(vars(abc)["_get_dump"](cls)[0])
+    return is_registered or any(hooks)
+
+
 def is_plain(cls: type, owners: Owners) -> bool:
     """Is the class free of any base whose code could use members that the user's never names?"""
     bases = (*cls.__mro__, *type(cls).__mro__)

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import jax
 
@@ -70,6 +70,24 @@ def unmet(requirements: Sequence[Requirement], identity: Identity) -> Iterator[M
                 yield Mismatch(required.name, required.value, found)
         except Exception as error:  # noqa: BLE001  importing a library can raise anything
             yield Mismatch(required.name, required.value, f"{type(error).__name__}: {error}")
+
+
+def assuming_pure(
+    requirements: Sequence[Requirement], identity: Identity, packages: Collection[str]
+) -> tuple[Requirement, ...]:
+    """Stop requiring the state of these packages, where this process has another."""
+    state = LibraryState(identity)
+
+    def relaxed(what: str, digest: str) -> str:
+        differs = state.read(what, digest) != digest
+        return ASSUMED if differs and label_of(what).partition(".")[0] in packages else digest
+
+    return tuple(
+        listing(STATE, {what: relaxed(what, digest) for what, digest in listed(required).items()})
+        if required.name == STATE and packages
+        else required
+        for required in requirements
+    )
 
 
 def _unmet_reads(built: dict[str, str], state: LibraryState) -> Iterator[Mismatch]:

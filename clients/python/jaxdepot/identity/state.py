@@ -30,7 +30,7 @@ import jax
 from jaxdepot import jax_private
 from jaxdepot.identity import objects
 from jaxdepot.identity.bytecode import nested
-from jaxdepot.identity.classes import add_interfaces, members_of
+from jaxdepot.identity.classes import add_interfaces, has_virtual_subclasses, members_of
 from jaxdepot.identity.confinement import is_confined
 from jaxdepot.identity.functions import (
     COPIED,
@@ -184,6 +184,7 @@ class LibraryState(Walk):
         within_reach = []
         for key, value in list(pairs):
             is_theirs = definition_of(key) is key and self.survey.owners.of(key) in WATCHED
+            is_theirs = is_theirs and not (is_class(key) and has_virtual_subclasses(key))
             if not is_theirs or id(key) in self.numbers or self._in_key(id(key)):
                 within_reach.append((self._in_key(id(key)) or self.token(key, root, " key"), value))
             else:
@@ -232,6 +233,10 @@ class LibraryState(Walk):
             _describe_class(node)
         elif type(value) is types.FunctionType and owners.of(value) in WATCHED:
             _describe_function(node)
+        elif _is_single_dispatch(value):
+            self._add_entries(node, value.registry)
+            for name in sorted(vars(value).keys() - {"dispatch", "register", "registry"}):
+                node.add_if_named(name, vars(value)[name])
         elif type(value).__name__ == "Primitive" and value not in _stock_primitives():
             node.add(" rules", (value.name, *jax_private.primitive_rules(value)))
         else:
@@ -244,6 +249,11 @@ def label_of(read: str) -> str:
     if not module:
         return f"the program's {name or 'attributes'}"
     return module if name.startswith("@") else f"{module}.{name}"
+
+
+def _is_single_dispatch(value: object) -> bool:
+    is_made_by_functools = type(value) is types.FunctionType and module_of(value) == "functools"
+    return is_made_by_functools and "registry" in vars(value)
 
 
 def _describe_class(node: Node) -> None:

@@ -27,11 +27,11 @@ class Blob:
 
 @dataclass(frozen=True)
 class Requirement:
-    """A library that took part in the trace, and must be the same for a hit without one."""
+    """Something beside the key that shaped the trace, and must be the same for a hit by key."""
 
-    name: str  # a module's name
-    value: str  # a version, or a hash of the module's file and of what `reads` names
-    reads: tuple[str, ...] = ()  # the plain-data globals that its code read
+    name: str  # such as "package flax" or "library state"
+    value: str  # a version, or a hash
+    reads: tuple[str, ...] = ()  # the parts of a hash, each as `what=digest`
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,11 @@ class Manifest:
         """Every blob that the artifact needs stored, once each."""
         named = self.executable, self.interface, self.portable, self.examples, self.outline
         return tuple(dict.fromkeys(blob for blob in (*named, *self.constants) if blob))
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What a robot finds it by, with no trace."""
+        return self.function_hash, self.signature
 
     @property
     def requirements_hash(self) -> str:

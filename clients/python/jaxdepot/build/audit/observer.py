@@ -27,7 +27,6 @@ from jaxdepot.identity.syntax import source_of
 # Whatever happens under these modules cannot reach the program.
 _MUTED = {"logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib", "linecache"}
 _MUTED |= {"_frozen_importlib_external", "traceback", "jax._src.monitoring", "zipimport"}
-_MUTED |= {"jaxdepot.build.mutation"}  # it asks Flax about the arguments, if Flax is imported
 _LOG_METHODS = {"log", "vlog", "trace", "debug", "info", "success", "warning", "error", "critical"}
 _LOG_METHODS |= {"exception", "opt", "bind", "getattr__"}
 
