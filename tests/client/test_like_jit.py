@@ -1,5 +1,6 @@
 """Whatever `jax.jit` accepts, `load` runs. What cannot be pushed is refused with a remedy."""
 
+import dataclasses
 import functools
 
 import equinox as eqx
@@ -67,6 +68,28 @@ def test_filter_jit_takes_a_model_and_other_static_leaves(world):
             with pytest.raises(jaxdepot.SignatureError):
                 executable(model, X, *others)
     assert executable(*executable.example_args()[0])[1] == "down"
+
+
+@dataclasses.dataclass(unsafe_hash=True)
+class Tuning:
+    gain: float
+
+
+@eqx.filter_jit
+def control(tuning, x):
+    return tuning.gain * x, tuning
+
+
+def test_static_leaf_that_was_changed_in_place_is_refused(world):
+    tuning = Tuning(2.0)
+    for executable in each_way(world, jaxdepot.Program(world.name, control, (tuning, X))):
+        assert [executable(tuning, X)[0][1] for _ in range(3)] == [2] * 3
+        assert executable(Tuning(2.0), X)[1] == tuning
+        tuning.gain = 5.0
+        for changed in tuning, Tuning(5.0):
+            with pytest.raises(jaxdepot.SignatureError):
+                executable(changed, X)
+        tuning.gain = 2.0
 
 
 class Repeater(eqx.Module):

@@ -150,3 +150,20 @@ def test_variables_that_swap_their_values_are_a_change(world):
 
     with pytest.raises(jaxdepot.BuildError, match="changes the nnx state"):
         world.client(url="").load(jaxdepot.Program(world.name, swap, (normalizer(),)))
+
+
+@needs_pytrees
+def test_nnx_jit_brings_its_static_arguments(world):
+    head = nnx.jit(lambda model, x, rows: model(x)[:rows], static_argnums=2)
+    program = jaxdepot.Program(world.name, head, (layer(), X, 3))
+    assert world.client(url="").load(program)(*program.args).shape == (3, 2)
+
+
+@needs_pytrees
+def test_transform_of_a_captured_model_is_refused_with_a_remedy_that_works(world):
+    model, jitted, client = layer(), nnx.jit(apply), world.client(url="")
+    with pytest.raises(jaxdepot.BuildError, match=r"nnx\.clone"):
+        client.load(jaxdepot.Program(world.name, lambda x: jitted(model, x), (X,)))
+    model = layer()  # Flax has left the first one in pieces
+    cloning = jaxdepot.Program(world.name, lambda x: jitted(nnx.clone(model), x), (X,))
+    np.testing.assert_allclose(client.load(cloning)(X), model(X), rtol=1e-6)

@@ -3,8 +3,11 @@
 Each such leaf is wrapped in a node with no children, so that it becomes part of the structure.
 """
 
+import contextlib
+import copy
 import dataclasses
 import functools
+import types
 from typing import Any
 
 import jax
@@ -19,9 +22,10 @@ _TRACED = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct, *REF_TYPES)
 class StaticLeaf:
     kind: str  # the name of the value's type, since 1, 1.0 and True are equal
     value: Any
+    contents: Any  # a copy where one can be made, so that a change in place shows
 
 
-jax.tree_util.register_dataclass(StaticLeaf, (), ("kind", "value"))
+jax.tree_util.register_dataclass(StaticLeaf, (), ("kind", "value", "contents"))
 
 
 def is_filter_jit(fn: object) -> bool:
@@ -40,7 +44,7 @@ def wrap(tree: Any) -> Any:
     if all(isinstance(leaf, _TRACED) for leaf in leaves):
         return tree
     return structure.unflatten(
-        leaf if isinstance(leaf, _TRACED) else StaticLeaf(type(leaf).__name__, leaf)
+        leaf if isinstance(leaf, _TRACED) else StaticLeaf(type(leaf).__name__, leaf, _copy(leaf))
         for leaf in leaves
     )
 
@@ -60,6 +64,16 @@ def has_static_leaves(structure: Any) -> bool:
     return bool(node) and (
         node[0] is StaticLeaf or any(map(has_static_leaves, structure.children()))
     )
+
+
+def _copy(leaf: Any) -> Any:
+    """Return an equal copy of an object that is hashed by its contents, or else None."""
+    kind: Any = type(leaf)
+    if kind.__hash__ is not object.__hash__ and kind is not types.MethodType:
+        with contextlib.suppress(Exception):  # it may hold a lock, or compare in its own way
+            if (twin := copy.deepcopy(leaf)) is not leaf and twin == leaf:
+                return twin
+    return None
 
 
 def _is_wrapped(node: object) -> bool:

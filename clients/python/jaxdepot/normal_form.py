@@ -126,6 +126,9 @@ def _inherit(fn: Callable[..., Any]) -> tuple[Callable[..., Any], dict[str, Any]
     """Return the function to trace, and the jit options that it brings."""
     if parts := jax_private.jit_parts(fn):
         return parts
+    if type(fn).__name__ == "JitWrapped" and hasattr(fn, "jitted_fn"):
+        # `nnx.jit` refills a model that it donates, which compiled code cannot do.
+        return fn, {k: v for k, v in _inherit(fn.jitted_fn)[1].items() if "static_" in k}
     if isinstance(fn, types.MethodType):
         inner, bound = fn.__func__, 1
     elif type(fn) is functools.partial:

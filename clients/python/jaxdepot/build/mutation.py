@@ -62,7 +62,10 @@ def why_failed(call: Call, error: Exception) -> str | None:
             "nnx.split(model) and nnx.merge it in the function, or close over the model."
         )
     if type(error).__name__ == "TraceContextError" and type(error).__module__.startswith("flax"):
-        return f"changes the state of an nnx model that it captures. {_FIX}"
+        return (
+            "changes the state of an nnx model that it captures. An nnx transform does so even to "
+            f"read a model: give it nnx.clone(model). {_FIX}"
+        )
     return None
 
 
