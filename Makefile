@@ -58,7 +58,7 @@ install: .venv/ready .venv-3.10/ready .venv-3.12/ready .tools/services/ready
 
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.10 \
-		--extra server --group test pyproject.toml -o tools/requirements-test.txt
+		--extra server --extra native --group test pyproject.toml -o tools/requirements-test.txt
 	$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \
 		--group dev -c tools/requirements-test.txt -o tools/requirements-dev.txt
 

@@ -1,0 +1,62 @@
+/* Eigen, set up never to allocate, lock or throw. Each file that includes this is compiled once for
+ * each REAL that a program needs, and NAME keeps those apart. Matrices are column-major. */
+#pragma once
+
+#define EIGEN_MPL2_ONLY
+#define EIGEN_NO_DEBUG
+#define EIGEN_NO_IO
+#define EIGEN_NO_CPUID
+#define EIGEN_DONT_PARALLELIZE
+/* Temporaries go on the stack. They are vectors: whatever is larger is in the caller's scratch. */
+#define EIGEN_STACK_ALLOCATION_LIMIT (~0ul)
+
+#include <Eigen/Core>
+#include <Eigen/Householder>
+
+#define JOIN_(a, b) a##_##b
+#define JOIN(a, b) JOIN_(a, b)
+#define ROUTINE(function) JOIN(function, NAME)
+
+using Eigen::Dynamic;
+using Eigen::Index;
+using Real = REAL;
+using MatrixView = Eigen::Map<Eigen::Matrix<Real, Dynamic, Dynamic>>;
+using VectorView = Eigen::Map<Eigen::Matrix<Real, Dynamic, 1>>;
+
+/* Eigen's paths to the heap are never taken. These keep the library from importing an allocator. */
+#define UNREACHED __attribute__((weak, visibility("hidden")))
+extern "C" UNREACHED void *malloc(std::size_t) noexcept { __builtin_trap(); }
+extern "C" UNREACHED void free(void *) noexcept {}
+__attribute__((weak)) void *operator new(std::size_t) { __builtin_trap(); }
+
+/* Returns a power of two near the largest element. Dividing by it is exact, and keeps the squares
+ * of a matrix's elements from overflowing or vanishing. */
+inline Real scale_of(const MatrixView &a) {
+  const Real largest = a.cwiseAbs().maxCoeff();
+  return std::isnormal(largest) ? std::ldexp(Real(1), std::min(std::ilogb(largest), 126)) : 1;
+}
+
+/* Householder QR in place, stored as LAPACK stores it. `scratch` holds a row. */
+inline void factor_qr(MatrixView a, Real *tau, Real *scratch) {
+  for (Index j = 0; j < std::min(a.rows(), a.cols()); j++) {
+    const Index height = a.rows() - j;
+    Real beta;
+    a.col(j).tail(height).makeHouseholderInPlace(tau[j], beta);
+    a(j, j) = beta;
+    a.bottomRightCorner(height, a.cols() - j - 1)
+        .applyHouseholderOnTheLeft(a.col(j).tail(height - 1), tau[j], scratch);
+  }
+}
+
+/* Multiplies `c` by the Q of `count` reflectors, in place. `scratch` holds a row or a column. */
+inline void apply_q(MatrixView reflectors, const Real *tau, Index count, bool left, bool transpose,
+                    MatrixView c, Real *scratch) {
+  for (Index step = 0; step < count; step++) {
+    const Index j = left == transpose ? step : count - 1 - step, height = reflectors.rows() - j;
+    const auto essential = reflectors.col(j).tail(height - 1);
+    if (left)
+      c.bottomRightCorner(height, c.cols()).applyHouseholderOnTheLeft(essential, tau[j], scratch);
+    else
+      c.bottomRightCorner(c.rows(), height).applyHouseholderOnTheRight(essential, tau[j], scratch);
+  }
+}

@@ -1,0 +1,144 @@
+"""Joining XLA's LLVM modules into one that clang can read, inline and compile for any CPU.
+
+Three things change. What XLA promised about a kernel that runs alone is removed: alignment, and
+metadata such as "this memory never changes". Names become unique. And since XLA's LLVM is newer
+than any released clang, newer syntax is written the older way.
+"""
+
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_NAME = r'(?:[-\w.$]+|"[^"]*")'
+_GLOBAL = re.compile(f"@{_NAME}")
+_DEFINED = re.compile(rf"^(?:define [^@\n]*(@{_NAME})\(|(@{_NAME}) = )", re.M)
+_EXPORTED = re.compile(rf"^define (?!internal|private|linkonce)([^@\n]*)@({_NAME})\(", re.M)
+_TYPE = re.compile(rf"^(%{_NAME}) = type ", re.M)
+_DECLARATION = re.compile(rf"^declare [^@\n]*(@{_NAME})\(.*\n", re.M)
+_ATTRIBUTE_GROUP = re.compile(r"^attributes (#\d+) = (.*)", re.M)
+_STRING = re.compile(r'(\bc"[^"]*")')
+
+_REMOVED = re.compile(
+    r"^(?:;|source_filename|target |attributes |!|\$).*\n"
+    r"|^.*@llvm\.(?:assume|experimental\.noalias\.scope\.decl)\(.*\n"
+    r"|,? ![a-z][\w.]* !\d+"
+    r"|(?<!,) align \d+(?= [^{]|[,)])"
+    r"|,? comdat(?:\([^)]*\))?",
+    re.M,
+)
+_ACCESS_ALIGNMENT = re.compile(r"^(  (?:store|\S+ = load) .*, align )\d+", re.M)
+
+# A literal has the floating-point type that was last named before it.
+_TYPE_OR_LITERAL = re.compile(
+    r'(?<![-\w.$%@"])(?:(half|bfloat|float|double)|(f0x[0-9A-F]+|-?\d+\.\d+(?:e[-+]\d+)?'
+    r"|[-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\))))(?![-\w.$:])"
+)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function that XLA's thunks call."""
+
+    symbol: str  # a C identifier
+    returns_bool: bool  # as a sort's comparator does, where it has no result parameter
+
+
+@dataclass(frozen=True)
+class Module:
+    """LLVM IR as text, and its functions by XLA's names."""
+
+    text: str
+    functions: dict[str, Function]
+
+
+def join_modules(modules: Sequence[str]) -> Module:
+    """Return one module with every function of these."""
+    functions: dict[str, Function] = {}
+    declarations: dict[str, str] = {}
+    bodies = []
+    for number, text in enumerate(modules):
+        names = {a or b: _suffixed(a or b, number) for a, b in _DEFINED.findall(text)}
+        for result_type, name in _EXPORTED.findall(text):
+            function = Function(f"xla_{len(functions)}", "i1" in result_type.split())
+            functions[name.strip('"')] = function
+            names[f"@{name}"] = f"@{function.symbol}"
+        text = _rewrite(text, names, number)
+        declarations |= {found[1]: found[0] for found in _DECLARATION.finditer(text)}
+        bodies.append(_DECLARATION.sub("", text))
+    text = "".join([*bodies, *map(_declare, declarations.items())])
+    return Module(text.replace("@llvm.umulh.", "@umulh."), functions)
+
+
+def _rewrite(text: str, names: dict[str, str], number: int) -> str:
+    groups = dict(_ATTRIBUTE_GROUP.findall(text))
+
+    def inlining_hints(found: re.Match[str]) -> str:
+        words = groups[found[1]].split()
+        return "".join(f" {word}" for word in ("alwaysinline", "noinline", "cold") if word in words)
+
+    def rewrite_code(code: str) -> str:
+        code = _GLOBAL.sub(lambda found: names.get(found[0], found[0]), code)
+        for name in types:
+            code = re.sub(rf"{re.escape(name)}(?![-\w.$])", _suffixed(name, number), code)
+        return _with_older_literals(re.sub(r" (#\d+)", inlining_hints, code))
+
+    types = _TYPE.findall(text)
+    text = _ACCESS_ALIGNMENT.sub(r"\g<1>1", _REMOVED.sub("", text))
+    pieces = _STRING.split(text)  # a constant's bytes may look like anything
+    text = "".join(p if i % 2 else rewrite_code(p) for i, p in enumerate(pieces))
+    return re.sub(r"^(define [^@\n]*@xla_\d+\(.*) \{$", r"\1 alwaysinline {", text, flags=re.M)
+
+
+def _suffixed(name: str, number: int) -> str:
+    bare = name[1:].strip('"')
+    return f'{name[0]}"{bare}.module{number}"'
+
+
+def _with_older_literals(code: str) -> str:
+    kind = "double"
+
+    def replace(found: re.Match[str]) -> str:
+        nonlocal kind
+        kind = found[1] or kind
+        return found[1] or _hexadecimal(found[2], kind)
+
+    return _TYPE_OR_LITERAL.sub(replace, code)
+
+
+def _hexadecimal(literal: str, kind: str) -> str:
+    """Write a literal exactly, as every LLVM reads it. A float is widened to a double's bits."""
+    if literal.startswith("f0x"):
+        digits = literal[3:]
+    else:
+        value = float(re.sub(r"[qs]?nan.*", "nan", literal))
+        if kind == "bfloat":  # the upper half of a float, rounded to even
+            bits = int(np.float32(value).view(np.uint32))
+            digits = f"{(bits + 0x7FFF + (bits >> 16 & 1)) >> 16:04X}"
+        else:
+            digits = struct.pack({"half": ">e", "float": ">f", "double": ">d"}[kind], value).hex()
+    if kind == "float":
+        digits = struct.pack(">d", *struct.unpack(">f", bytes.fromhex(digits))).hex()
+    return {"half": "0xH", "bfloat": "0xR"}.get(kind, "0x") + digits.upper()
+
+
+def _declare(declaration: tuple[str, str]) -> str:
+    """Return a declaration, or a definition for the one intrinsic that clang lacks."""
+    name, text = declaration
+    found = re.fullmatch(r"@llvm\.umulh\.(?:v(\d+))?i(\d+)", name)
+    if not found:
+        return text
+    lanes, bits = found[1], int(found[2])
+    narrow, wide = (f"<{lanes} x i{n}>" if lanes else f"i{n}" for n in (bits, 2 * bits))
+    shift = f"splat (i{2 * bits} {bits})" if lanes else bits
+    return f"""define internal {narrow} {name}({narrow} %a, {narrow} %b) alwaysinline {{
+  %x = zext {narrow} %a to {wide}
+  %y = zext {narrow} %b to {wide}
+  %product = mul {wide} %x, %y
+  %high = lshr {wide} %product, {shift}
+  %result = trunc {wide} %high to {narrow}
+  ret {narrow} %result
+}}
+"""

@@ -1,0 +1,224 @@
+"""Exported libraries, as a C or C++ program sees them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from jaxdepot.runtimes.native.export import write_library
+from tests.client.native import programs
+from tests.client.native.building import assert_close, image_of, run
+
+DRIVER = Path(__file__).with_name("driver.c")
+STRICT = "-Wall", "-Wextra", "-Wpedantic", "-Werror"
+X = np.arange(3, dtype=np.float32)
+
+
+def build(folder, source, *names, compiler=("gcc", "-x", "c")):
+    (folder / "main").with_suffix(".txt").write_text(source)
+    libraries = [f"-l{name}" for name in names]
+    paths = "-I.", "-L.", "-Wl,-rpath,$ORIGIN"
+    run(*compiler, *STRICT, "main.txt", *paths, *libraries, "-lm", "-o", "main", cwd=folder)
+    return folder / "main"
+
+
+def drive(folder, image, args, *emulator):
+    """Run the driver, and return its status and the outputs."""
+    sizes = [str(leaf.nbytes) for leaf in (*image.inputs, *image.outputs)]
+    command = [*emulator, folder / "main", str(len(image.inputs)), *sizes]
+    given = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(args))
+    done = subprocess.run(command, input=given, capture_output=True)
+    assert done.returncode in (0, 1), done.stderr.decode()
+    assert b"Sanitizer" not in done.stderr, done.stderr.decode()
+    outputs, at = [], 0
+    for leaf in image.outputs if done.returncode == 0 else ():
+        data = done.stdout[at : (at := at + leaf.nbytes)]
+        outputs.append(np.frombuffer(data, leaf.dtype).reshape(leaf.shape))
+    return done.returncode, outputs
+
+
+def test_generated_code_is_clean_under_sanitizers(tmp_path):
+    parts, args = zip(
+        *(m("float32") for m in programs.ALL if m != programs.elementwise), strict=True
+    )
+
+    def fn(*args):
+        return [part(*own) for part, own in zip(parts, args, strict=True)]
+
+    flags = "-Xclang", "-fsanitize=address", "-fsanitize=undefined", "-fsanitize-trap=undefined"
+    image = image_of(fn, *args, c_flags=(*flags, "-Xclang", "-O0", "-U_FORTIFY_SOURCE"))
+    library, _ = write_library(tmp_path, image, [], "program@1")
+    assert b"__asan_report_store" in library.read_bytes()
+    build(tmp_path, DRIVER.read_text(), "program", compiler=("gcc", "-fsanitize=address", "-xc"))
+    assert drive(tmp_path, image, args)[0] == 0
+
+
+@pytest.fixture(scope="module")
+def heavy(tmp_path_factory):
+    """A folder with libheavy.so, which uses all of Eigen that native builds do, and a constant."""
+
+    def fn(table, a):
+        product = a @ table
+        small = product[:9, :9]
+        return jnp.linalg.svd(small), jnp.linalg.eigh(small), jnp.linalg.qr(product), jnp.sin(a)
+
+    (table,) = programs.normal("float32", (300, 300))
+    image = image_of(fn, a=table[:40], name="heavy", constants=[table])
+    folder = tmp_path_factory.mktemp("heavy")
+    write_library(folder, image, [table.data], "heavy@1")
+    return folder
+
+
+def test_a_library_needs_only_an_old_libc_and_libm(heavy):
+    with (heavy / "libheavy.so").open("rb") as file:
+        elf = ELFFile(file)
+        tags = list(elf.get_section_by_name(".dynamic").iter_tags())
+        symbols = list(elf.get_section_by_name(".dynsym").iter_symbols())[1:]
+        needs = elf.get_section_by_name(".gnu.version_r").iter_versions()
+        versions = {version.name for _, wanted in needs for version in wanted}
+        stack = next(elf.iter_segments("PT_GNU_STACK"))
+    assert {t.needed for t in tags if t["d_tag"] == "DT_NEEDED"} == {"libc.so.6", "libm.so.6"}
+    assert max(int(version.split(".")[1]) for version in versions) <= 27
+    assert not any(tag["d_tag"] == "DT_TEXTREL" for tag in tags)
+    assert not stack["p_flags"] & 1  # not executable
+    imported = {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"}
+    assert not [name for name in imported if re.search("alloc|free|pthread|^_Z|Py", name)]
+    assert all(s.name.startswith("heavy_") for s in symbols if s.name not in imported)
+
+
+def test_a_call_makes_no_system_call_and_restores_the_floating_point_mode(heavy):
+    source = """
+        #define _GNU_SOURCE
+        #include <fenv.h>
+        #include <linux/seccomp.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        #include <xmmintrin.h>
+        #include "heavy.h"
+        static heavy_inputs in;
+        static heavy_outputs first, second;
+        int main(void) {
+          char *workspace = aligned_alloc(64, heavy_workspace_size());
+          for (int i = 0; i < 40; i++) in.a[i][i] = 1;
+          if (heavy_call(workspace + 1, &in, &first) != JAXDEPOT_BAD_WORKSPACE) return 1;
+          if (heavy_warm_up(workspace, &in, &first)) return 2;
+          memset(workspace, 0xff, heavy_workspace_size());
+          fesetround(FE_UPWARD);
+          feenableexcept(FE_INEXACT);
+          const unsigned mode = _mm_getcsr();
+          /* From here on, any system call but read, write and exit kills the process. */
+          if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT)) return 77;
+          const int failed = heavy_call(workspace, &in, &second) ? 3
+                             : _mm_getcsr() != mode ? 4
+                             : memcmp(&first, &second, sizeof first) ? 5 : 0;
+          syscall(SYS_exit, failed);
+        }"""
+    status = subprocess.run([build(heavy, source, "heavy")]).returncode
+    if status == 77:
+        pytest.skip("this process may not enter strict seccomp mode")
+    assert status == 0
+
+
+def test_two_programs_link_into_one_binary_with_named_arrays(tmp_path):
+    table = np.float32([10, 20, 30])
+    tree = {"int": X, "a.b": np.int8(1), "a_b": np.complex64(1j), "none": X[:0]}
+    first = image_of(lambda t, s: {"sum": t + s["int"]}, s=tree, name="pi-d.1", constants=[table])
+    write_library(tmp_path, first, [table.data], "pi-d.1@1")
+    write_library(tmp_path, image_of(lambda: {"new": jnp.ones(2)}, name="3d"), [], "3d@1")
+    run("strip", "libpi_d_1.so", cwd=tmp_path)  # as a distribution's packaging does
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include "pi_d_1.h"
+        #include "program_3d.h"
+        int main(void) {
+          size_t size = pi_d_1_workspace_size() + program_3d_workspace_size();
+          void *workspace = aligned_alloc(64, size);
+          static pi_d_1_inputs in;
+          pi_d_1_outputs out;
+          program_3d_outputs ones;
+          in.s_int[2] = 4;
+          int error = pi_d_1_call(workspace, &in, &out) | program_3d_call(workspace, NULL, &ones);
+          if (!error) printf("%g %g", out.sum[2], ones.new_[1]);
+          return error;
+        }"""
+    for compiler in ("gcc", "-std=c11", "-xc"), ("g++", "-xc++"):
+        main = build(tmp_path, source, "pi_d_1", "program_3d", compiler=compiler)
+        assert run(main) == "34 1"
+
+    write_library(tmp_path, image_of(lambda: {"new": jnp.ones(9)}, name="3d"), [], "3d@2")
+    assert subprocess.run([main]).returncode == 3  # JAXDEPOT_WRONG_HEADER
+
+
+def test_an_output_may_be_an_input(tmp_path):
+    x = np.arange(1000, dtype=np.float32)
+    write_library(tmp_path, image_of(lambda a, b: (b, a[::-1]), x, x), [], "program@1")
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include "program.h"
+        int main(void) {
+          static float a[1000] = {1}, b[1000] = {2};
+          void *workspace = aligned_alloc(64, program_workspace_size());
+          program_run(workspace, (const void *[]){a, b}, (void *[]){a, b});
+          printf("%g %g %g", a[0], b[0], b[999]);
+        }"""
+    assert run(build(tmp_path, source, "program")) == "2 0 1"
+
+
+def test_a_failed_export_leaves_the_earlier_files(tmp_path):
+    image = image_of(lambda table: table + 1, constants=[X])
+    before = [path.read_bytes() for path in write_library(tmp_path, image, [X.data], "program@1")]
+    with pytest.raises(Exception, match="constants of"):
+        write_library(tmp_path, image, [], "program@2")
+    assert [path.read_bytes() for path in sorted(tmp_path.iterdir())] == before
+
+
+@pytest.mark.parametrize(
+    ("cpu", "fits", "too_old"),
+    [
+        ("x86-64-v2", "Nehalem", "core2duo"),
+        ("x86-64-v3", "Haswell", "IvyBridge"),
+        ("x86-64-v4", None, "Haswell"),
+        ("armv8-a", "cortex-a72", None),
+        ("armv8.2-a", "cortex-a76", "cortex-a72"),
+    ],
+)
+def test_a_build_runs_on_its_cpu_and_refuses_an_older_one(cpu, fits, too_old, tmp_path):
+    def fn(a, tiny):
+        return jnp.linalg.solve(a @ a.T + jnp.eye(9), jnp.exp(jnp.sin(a))), tiny * tiny > 0
+
+    args = *programs.normal("float32", (9, 9)), np.float32(1e-20)
+    image = image_of(fn, *args, cpu=cpu)
+    write_library(tmp_path, image, [], "program@1")
+    arch = "aarch64" if cpu.startswith("arm") else "x86_64"
+    compiler = sys.executable, "-m", "ziglang", "cc", "-O1", "-target", f"{arch}-linux-gnu.2.27"
+    run(*compiler, DRIVER, "-I.", "libprogram.so", "-Wl,-rpath,$ORIGIN", "-o", "main", cwd=tmp_path)
+    qemu = f"qemu-{arch}", *(("-L", "/usr/aarch64-linux-gnu") if arch == "aarch64" else ())
+    if fits:
+        _, got = drive(tmp_path, image, args, *qemu, "-cpu", fits)
+        assert_close(got, jax.jit(fn)(*args), ["solution", "denormal"], 200)
+    if too_old:
+        assert drive(tmp_path, image, args, *qemu, "-cpu", too_old)[0] == 1  # JAXDEPOT_WRONG_CPU
+
+
+def test_the_cmake_example_tracks_its_robot(tmp_path, pytestconfig):
+    from workloads import ekf
+
+    names = dict(zip(("belief", "control", "measured", "noise"), ekf.example_args(), strict=True))
+    write_library(tmp_path / "programs", image_of(ekf.fn, name="ekf", **names), [], "ekf@1")
+    alone = os.environ | {"MAKEFLAGS": ""}
+    run("cmake", "-S", pytestconfig.rootpath / "examples/cpp", "-B", tmp_path, env=alone)
+    run("cmake", "--build", tmp_path, env=alone)
+    error = re.search(r"position error: (\S+) m", run(tmp_path / "control_loop"))
+    assert float(error[1]) < 0.01

@@ -1,0 +1,80 @@
+"""Each kind of operation gives what `jax.jit` gives, or is refused by name."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxdepot.errors import BuildError
+from jaxdepot.runtimes.native.library import Library
+from tests.client.native import programs
+from tests.client.native.building import assert_like_jit, image_of
+from tests.client.native.programs import normal
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("make", programs.ALL)
+def test_results_are_those_of_jit(make, dtype):
+    with jax.enable_x64(dtype == "float64"):
+        assert_like_jit(*make(dtype))
+
+
+def test_linear_algebra_fails_with_the_nans_of_jit():
+    def fn(a):
+        diagonals = a[0].at[0].set(0), a[1], a[2].at[-1].set(0)
+        results = {
+            "cholesky": jnp.linalg.cholesky(a),
+            "solve": jnp.linalg.solve(a, a[0] + 1),
+            "tridiagonal": lax.linalg.tridiagonal_solve(*diagonals, a + 1),
+            "qr": jnp.linalg.qr(a)[0],
+            "svd": jnp.linalg.svdvals(a),
+            "eigh": jnp.linalg.eigvalsh(a),
+        }
+        return jax.tree.map(lambda x: jnp.isfinite(x).all(), results), results["cholesky"]
+
+    identity = np.eye(4, dtype=np.float32)
+    unknown = identity + np.float32(np.nan)
+    assert_like_jit(fn, (identity,), (-identity,), (0 * identity,), (unknown,))
+
+
+def test_factorizations_keep_their_accuracy_at_extreme_scales():
+    def fn(a):
+        return jnp.linalg.qr(a), jnp.linalg.svdvals(a), jnp.linalg.eigvalsh(a)
+
+    (a,) = normal("float32", (5, 5))
+    assert_like_jit(fn, *((a * np.float32(scale),) for scale in (1e-25, 1e25)))
+
+
+def test_denormals_are_zero_and_the_callers_mode_comes_back():
+    tiny, denormal = np.float32(1e-20), np.float32(1e-40)
+    library = Library(image_of(lambda x, y: (x * x > 0, y * 1e30), tiny, denormal))
+    assert library.call(tiny, denormal) == (False, 0)
+    assert tiny * tiny > 0
+
+
+def test_a_program_too_long_to_inline_still_runs():
+    leaves = [np.float32([i, 1]) for i in range(1600)]
+    assert_like_jit(lambda leaves: [leaf + 1 for leaf in leaves], (leaves,))
+
+
+def printing(a):
+    jax.debug.print("{}", a)
+    return a
+
+
+@pytest.mark.parametrize(
+    ("fn", "named"),
+    [
+        (jnp.linalg.eigvals, r"eig \(lapack_sgeev_ffi\)"),
+        (lambda a: jnp.linalg.inv(a * 1j), "complex matrices"),
+        (lambda a: jax.scipy.linalg.qr(a, pivoting=True), "qr with pivoting"),
+        (lambda a: a.astype(jnp.bfloat16), "bfloat16"),
+        (lambda a: a.astype(jnp.int4), "s4"),
+        (lambda a: jax.pure_callback(np.sin, a, a), "callback"),
+        (printing, "callback"),
+    ],
+)
+def test_anything_else_is_refused_by_name(fn, named):
+    with pytest.raises(BuildError, match=f"program has no native build: it uses .*{named}"):
+        image_of(fn, np.eye(4, dtype=np.float32))
