@@ -106,6 +106,24 @@ def test_robot_that_is_short_of_descriptors_boots(world, program):
     assert results == [[0, 3, 6]] * 5
 
 
+def test_connection_does_not_take_the_last_descriptor_from_a_fallback(world):
+    result = world.run(
+        """
+        import contextlib, os, resource
+        x, client = np.ones(2, np.float32), jaxdepot.Client()
+        program = jaxdepot.Program(NAME, lambda x: jnp.linalg.solve(jnp.eye(2), x), (x,))
+        with contextlib.suppress(jaxdepot.NoArtifactError):
+            client.load(NAME + "@1")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        with contextlib.suppress(OSError):
+            while True:
+                os.open(os.devnull, os.O_RDONLY)
+        done(client.load(NAME + "@1", fallback=program)(x).tolist())
+        """
+    )
+    assert result == [1, 1]
+
+
 def test_forked_process_loads_unless_it_inherited_a_running_xla(world, program):
     world.push(program)
     outcomes = world.run(

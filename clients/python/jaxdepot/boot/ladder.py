@@ -101,6 +101,7 @@ def _ladder(job: Job, request: Request) -> Ladder:
         job.trail.note("load", Miss("load_failed", describe(error)))
         if not (request.source and job.allow_compile):
             raise NoArtifactError(f"{job.trail.name} cannot be loaded", job.trail.lines) from error
+    job.supply.disconnect()  # JAX needs a descriptor for the modules that it imports late
     return _plain_jit(job, request.source)
 
 

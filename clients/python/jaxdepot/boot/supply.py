@@ -36,6 +36,7 @@ class Supply:
         self.settings = settings
         self.cache = cache
         self._connect = connect
+        self._registry: Registry | None = None
         self._patience = Patience(settings.timeout)
         self._failure = None if settings.url else Miss("absent", "none is set (JAXDEPOT_URL)")
         self._downloads: dict[str, Download] = {}
@@ -93,7 +94,8 @@ class Supply:
 
         After one timeout, later calls wait only briefly, so twenty loads do not wait twenty times.
         """
-        registry, patience = self._connect(), self._patience
+        registry = self._registry = self._connect()
+        patience = self._patience
         if time.monotonic() < registry.silent_since + _SILENCE_SECONDS:
             patience = Patience(min(patience.left, _BRIEF_SECONDS))
         try:
@@ -149,6 +151,11 @@ class Supply:
             if blob.digest not in self._wanted:
                 self._wanted.update(b.digest for b in manifest.blobs)
         return self._downloads[blob.digest]
+
+    def disconnect(self) -> None:
+        """Give back the descriptors of the connections. A later request opens a new one."""
+        if self._registry:
+            self._registry.transport.close()
 
     def close(self) -> None:
         """Stop the downloads that are left, and hold the cache to its size."""
