@@ -211,7 +211,8 @@ class Robot(RuleBasedStateMachine):
         other = f"other-{secrets.token_hex(6)}"
         artifacts.push(self.http, artifact(other, 1000))
         self.link.state = "up"
-        jaxdepot.Client(**self.settings(cache_size=_bytes(room))).load(f"{other}@1", warm=False)
+        with self.client(cache_size=_bytes(room)) as client:
+            client.load(f"{other}@1", warm=False)
         blobs = (self.cache / "v1/blobs").iterdir()
         assert sum(path.stat().st_size for path in blobs) <= _bytes(room)
 
@@ -308,11 +309,16 @@ class Robot(RuleBasedStateMachine):
             "reports": False,
         } | changes
 
+    def client(self, **changes):
+        """It starts no reporter, which would hear of yanks at times that the model cannot know."""
+        client = jaxdepot.Client(**self.settings(**changes))
+        client._reporter.send = lambda reports: None
+        return client
+
     def load(self, reference, network, **changes):
         """Return the version that boots, or None."""
         self.link.state = network
-        with jaxdepot.Client(**self.settings(**changes)) as client:
-            client._reporter.send = lambda reports: None
+        with self.client(**changes) as client:
             try:
                 executable = client.load(self.name + reference, allow_compile=False, warm=False)
             except jaxdepot.NoArtifactError:
