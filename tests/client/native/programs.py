@@ -102,10 +102,12 @@ def elementwise(dtype):
         keys = jax.random.split(jax.random.key(seed), 4)
         special, single = jax.scipy.special, (1e3 * x).astype("float32")
         unary = jnp.sin, jnp.cos, jnp.tan, jnp.exp, jnp.expm1, jnp.tanh, jnp.arctan, jnp.cbrt
-        positive = jnp.log, jnp.log1p, lax.rsqrt, special.gammaln, special.erf, special.i0e
+        positive = jnp.log, jnp.log1p, lax.rsqrt, special.erf, special.i0e
         return {
             "unary": [f(x) for f in unary],
             "positive": [f(jnp.abs(x)) for f in positive],
+            "gamma": (special.gammaln(x), special.digamma(jnp.abs(x))),
+            "barrier": jax.grad(lambda x: jax.checkpoint(jnp.sin)(x * x).sum())(x),
             "binary": (jnp.arctan2(x, x[::-1]), jnp.abs(x) ** x, x % 0.3, seed // 0, seed % 0),
             "casts": [single.astype(t).astype(dtype) for t in ("bfloat16", "float16", "int8")],
             "bits": jax.random.bits(keys[0], (9,)),

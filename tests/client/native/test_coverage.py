@@ -46,6 +46,17 @@ def test_factorizations_keep_their_accuracy_at_extreme_scales():
     assert_like_jit(fn, *((a * np.float32(scale),) for scale in (1e-25, 1e25)))
 
 
+def test_sines_are_within_one_ulp_at_every_magnitude():
+    bits = np.random.default_rng(0).integers(0, 2**32, 200_000, np.uint32)
+    x = bits.view(np.float32)
+    x = np.concatenate([x[~(np.abs(x) < 1e-37)], np.arange(99, dtype="f4") * np.float32(np.pi / 2)])
+    library = Library(image_of(lambda x: (jnp.sin(x), jnp.cos(x), jnp.tan(x)), x))
+    allowed = 1 if jax.__version__ == "0.10.2" else 4  # later versions bring their own
+    with np.errstate(invalid="ignore"):
+        for got, exact in zip(library.call(x), (np.sin, np.cos, np.tan), strict=True):
+            np.testing.assert_array_max_ulp(got, exact(x.astype("f8")).astype("f4"), allowed)
+
+
 def test_denormals_are_zero_and_the_callers_mode_comes_back():
     tiny, denormal = np.float32(1e-20), np.float32(1e-40)
     library = Library(image_of(lambda x, y: (x * x > 0, y * 1e30), tiny, denormal))

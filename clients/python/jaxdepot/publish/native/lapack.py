@@ -64,7 +64,7 @@ class _Call:
         return int(self.options[option] == value)
 
 
-def custom_call(step: Step, thunk: CustomCall) -> str:
+def lapack(step: Step, thunk: CustomCall) -> str:
     """Return C for a call of LAPACK.
 
     Raises:

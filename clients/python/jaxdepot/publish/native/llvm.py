@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxdepot.publish.native.intrinsics import with_intrinsics
+
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
 _GLOBAL = re.compile(f"@{_NAME}")
 _DEFINED = re.compile(rf"^(?:define [^@\n]*(@{_NAME})\(|(@{_NAME}) = )", re.M)
@@ -30,6 +32,12 @@ _REMOVED = re.compile(
     re.M,
 )
 _ACCESS_ALIGNMENT = re.compile(r"^(  (?:store|\S+ = load) .*, align )\d+", re.M)
+
+_LANEWISE = re.compile(
+    r"(?!.*<(?!1 x ))(?:  \S+ = (?:f?(?:add|sub|mul|div|neg|cmp)|and|x?or|shl|[al]shr|select"
+    r"|bitcast|sitofp|fptosi|[sz]ext|(?:insert|extract)element) "
+    r"|.*@llvm\.(?:floor|fabs|fmuladd)\.v1f)"
+)
 
 # A literal has the floating-point type that was last named before it.
 _TYPE_OR_LITERAL = re.compile(
@@ -68,8 +76,10 @@ def join_modules(modules: Sequence[str]) -> Module:
         text = _rewrite(text, names, number)
         declarations |= {found[1]: found[0] for found in _DECLARATION.finditer(text)}
         bodies.append(_DECLARATION.sub("", text))
-    text = "".join([*bodies, *map(_declare, declarations.items())])
-    return Module(text.replace("@llvm.umulh.", "@umulh."), functions)
+    text = with_intrinsics("".join(bodies), declarations)
+    # clang inlines a function only into one that treats denormals alike.
+    attributes = '"denormal-fp-math"="preserve-sign,preserve-sign" nounwind'
+    return Module(re.sub(r"^(define .*) \{$", rf"\1 {attributes} {{", text, flags=re.M), functions)
 
 
 def _rewrite(text: str, names: dict[str, str], number: int) -> str:
@@ -77,7 +87,7 @@ def _rewrite(text: str, names: dict[str, str], number: int) -> str:
 
     def inlining_hints(found: re.Match[str]) -> str:
         words = groups[found[1]].split()
-        return "".join(f" {word}" for word in ("alwaysinline", "noinline", "cold") if word in words)
+        return "".join(f" {word}" for word in ("alwaysinline", "cold") if word in words)
 
     def rewrite_code(code: str) -> str:
         code = _GLOBAL.sub(lambda found: names.get(found[0], found[0]), code)
@@ -87,9 +97,25 @@ def _rewrite(text: str, names: dict[str, str], number: int) -> str:
 
     types = _TYPE.findall(text)
     text = _ACCESS_ALIGNMENT.sub(r"\g<1>1", _REMOVED.sub("", text))
+    text = _without_single_lanes(text)
     pieces = _STRING.split(text)  # a constant's bytes may look like anything
     text = "".join(p if i % 2 else rewrite_code(p) for i, p in enumerate(pieces))
     return re.sub(r"^(define [^@\n]*@xla_\d+\(.*) \{$", r"\1 alwaysinline {", text, flags=re.M)
+
+
+def _without_single_lanes(code: str) -> str:
+    """Make scalars of the one-lane vectors in XLA's exp and log, which stop a loop vectorising."""
+    lines = re.findall(r"^.*<1 x .*", code, re.M)
+    if not all(map(_LANEWISE.match, lines)):
+        return code
+
+    def scalar(found: re.Match[str]) -> str:
+        line = re.sub(r"splat \(\w+ ([^)]+)\)", r"\1", found[0]).replace(".v1f", ".f")
+        line = re.sub(r"<1 x (\w+)>", r"\1", line)
+        line = re.sub(r"insertelement \w+ [^,]+, (\w+) ([^,]+), .*", r"bitcast \1 \2 to \1", line)
+        return re.sub(r"extractelement (\w+) ([^,]+), .*", r"bitcast \1 \2 to \1", line)
+
+    return re.sub(r"^.*<1 x .*", scalar, code, flags=re.M)
 
 
 def _suffixed(name: str, number: int) -> str:
@@ -122,23 +148,3 @@ def _hexadecimal(literal: str, kind: str) -> str:
     if kind == "float":
         digits = struct.pack(">d", *struct.unpack(">f", bytes.fromhex(digits))).hex()
     return {"half": "0xH", "bfloat": "0xR"}.get(kind, "0x") + digits.upper()
-
-
-def _declare(declaration: tuple[str, str]) -> str:
-    """Return a declaration, or a definition for the one intrinsic that clang lacks."""
-    name, text = declaration
-    found = re.fullmatch(r"@llvm\.umulh\.(?:v(\d+))?i(\d+)", name)
-    if not found:
-        return text
-    lanes, bits = found[1], int(found[2])
-    narrow, wide = (f"<{lanes} x i{n}>" if lanes else f"i{n}" for n in (bits, 2 * bits))
-    shift = f"splat (i{2 * bits} {bits})" if lanes else bits
-    return f"""define internal {narrow} {name}({narrow} %a, {narrow} %b) alwaysinline {{
-  %x = zext {narrow} %a to {wide}
-  %y = zext {narrow} %b to {wide}
-  %product = mul {wide} %x, %y
-  %high = lshr {wide} %product, {shift}
-  %result = trunc {wide} %high to {narrow}
-  ret {narrow} %result
-}}
-"""

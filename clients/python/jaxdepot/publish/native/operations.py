@@ -2,10 +2,10 @@
 
 from jaxdepot.publish.native import thunks
 from jaxdepot.publish.native.fft import fft
-from jaxdepot.publish.native.lapack import custom_call
+from jaxdepot.publish.native.lapack import lapack
 from jaxdepot.publish.native.llvm import Function, Module
 from jaxdepot.publish.native.products import convolution, dot
-from jaxdepot.publish.native.step import Step, block, indices, loops, offset
+from jaxdepot.publish.native.step import EigenUnit, Step, block, c_type, indices, loops, offset
 from jaxdepot.publish.native.thunks import UnsupportedError
 
 
@@ -30,8 +30,10 @@ def write_operation(step: Step, thunk: thunks.Operation, module: Module) -> str:
             return _top_k(step, thunk)
         case thunks.Fft():
             return fft(step, thunk)
+        case thunks.CustomCall() if thunk.target.startswith("lapack_"):
+            return lapack(step, thunk)
         case thunks.CustomCall():
-            return custom_call(step, thunk)
+            return _special_function(step, thunk)
 
 
 def _function(module: Module, name: str) -> Function:
@@ -123,3 +125,15 @@ def _top_k(step: Step, thunk: thunks.TopK) -> str:
     scratch = step.scratch("int32_t", 8 * thunk.length)
     call = f"top_k({thunk.length}, {thunk.k}, {values}, {top}, {places}, {scratch});"
     return loops([("row", thunk.rows)], call)
+
+
+def _special_function(step: Step, thunk: thunks.CustomCall) -> str:
+    name = {"cpu_lgamma_ffi": "lgamma", "cpu_digamma_ffi": "digamma"}.get(thunk.target)
+    if name is None:
+        raise UnsupportedError(f"the custom call {thunk.target}")
+    (x,), (y,) = thunk.arguments, thunk.results
+    if x.dtype not in ("float32", "float64") or x.strides != y.strides:
+        raise UnsupportedError(f"{name} of this {x.dtype} array")
+    unit = EigenUnit("special.cc", c_type(x.dtype))
+    function = step.eigen(unit, name, "void {}(long, const real *, real *)")
+    return f"{function}({x.size}, {step.elements_of(x)}, {step.elements_of(y)});"

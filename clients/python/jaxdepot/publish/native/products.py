@@ -8,6 +8,7 @@ from jaxdepot.publish.native.thunks import Array, Convolution, Dot, UnsupportedE
 
 # From these sizes on, Eigen's packed kernel repays its packing.
 _LARGE_VOLUME, _LARGE_SIDE = 32**3, 12
+_WIDEST_ROW = 64
 _GEMM_BLOCK = 256  # as in gemm.cc
 _GEMM = (
     "void {}(long, long, long, const real *, long, long, const real *, long, long, real *, long, "
@@ -127,6 +128,18 @@ def _product(
         # Eigen's matrices are column-major, so it finds the transpose, b' a'.
         operands = f"{b.data}, {b.column}, {b.row}, {a.data}, {a.column}, {a.row}"
         return f"{gemm}({n}, {m}, {k}, {operands}, {c.data}, {c.row}, {scratch});"
+
+    if is_blas and b.column == 1 and 1 < n <= _WIDEST_ROW:  # a row's sums stay in registers
+        return loops(
+            [("i", m)],
+            f"{element} __attribute__((ext_vector_type({n}))) sum = 0, row = 0;",
+            loops(
+                [("p", k)],
+                f"memcpy(&row, &{b.at('p', '0')}, {n} * sizeof({element}));",
+                f"sum += {a.at('i', 'p')} * row;",
+            ),
+            f"memcpy(&{c.at('i', '0')}, &sum, {n} * sizeof({element}));",
+        )
 
     total = "float" if element == "_Float16" else element
     term = f"({total}){a.at('i', 'p')} * ({total}){b.at('p', 'j')}"

@@ -171,8 +171,6 @@ def _convolution(it: Any) -> thunks.Convolution:
 
 
 def _custom_call(it: Any) -> thunks.CustomCall:
-    if not it.target_name.startswith("lapack_"):
-        raise UnsupportedError(f"the custom call {it.target_name}")
     # The options are an MLIR dictionary, such as {left = true, uplo = 76 : ui8}.
     pairs = re.findall(r"(\w+) = (\w+)( : ui8)?", it.backend_config)
     return thunks.CustomCall(

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from jaxdepot.publish.native.reader import read_schedule
 from jaxdepot.publish.native.schema import parse_executable
@@ -24,7 +26,11 @@ _OPTIONS: dict[str, Any] = {
 _DISABLED_PASSES = (
     "cpu-parallel-task-assigner",  # a call uses one thread
     "small-while-loop-hoisting",  # its kernels reach past their buffers, and clang inlines anyway
+    "cse_barrier_expander",  # it would remove barriers before they keep kernels apart
 )
+_TRIGONOMETRY = ("stablehlo.sine", "stablehlo.cosine", "stablehlo.tan")
+# Elsewhere, as in a reduction's body, an operation is a part of one kernel already.
+_SEQUENCES = ("func.func", "stablehlo.while", "stablehlo.case", "stablehlo.if")
 
 
 def compile_with_xla(
@@ -42,6 +48,7 @@ def compile_with_xla(
         lowered = jax.jit(lambda *flat: function(*flat), keep_unused=True).lower(*parameters)
     if "_callback" in "".join(_custom_calls(lowered.as_text())):
         raise UnsupportedError("a callback into Python")
+    _compute_trigonometry_once(lowered.compiler_ir())
     passes = [*_DISABLED_PASSES, *filter(None, [options.get("xla_disable_hlo_passes")])]
     with tempfile.TemporaryDirectory(prefix="jaxdepot-") as dump:
         ours = {"xla_dump_to": dump, "xla_disable_hlo_passes": ",".join(passes)}
@@ -53,5 +60,21 @@ def compile_with_xla(
     return read_schedule(result), modules
 
 
-def _custom_calls(stablehlo: str) -> list[str]:
-    return [part.partition("(")[0] for part in stablehlo.split("custom_call @")[1:]]
+def _compute_trigonometry_once(module: Any) -> None:
+    """Put a barrier after each sine and cosine, which XLA would repeat in every kernel."""
+    found = []
+
+    def collect(operation: Any) -> Any:
+        if operation.name in _TRIGONOMETRY and operation.parent.name in _SEQUENCES:
+            found.append(operation)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(collect)
+    for operation in found:
+        with module.context, operation.location, ir.InsertionPoint.after(operation):
+            barrier = stablehlo.OptimizationBarrierOp([operation.result])
+        operation.result.replace_all_uses_except(barrier.results[0], barrier.operation)
+
+
+def _custom_calls(text: str) -> list[str]:
+    return [part.partition("(")[0] for part in text.split("custom_call @")[1:]]

@@ -25,6 +25,7 @@ struct frame {
 
 #include "fft.h"
 #include "sort.h"
+#include "trigonometry.h"
 
 #define real float
 #include "linalg.h"

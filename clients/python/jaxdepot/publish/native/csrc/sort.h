@@ -9,8 +9,10 @@ INLINE const int32_t *sorted_positions(ptrdiff_t n, ptrdiff_t keep, comparator *
                                        const void *context, int32_t *scratch) {
   int32_t *from = scratch, *to = scratch + n;
   FOR(i, 0, n) from[i] = (int32_t)i;
+#pragma nounroll
   for (ptrdiff_t width = 1; width < n; width *= 2) {
     const ptrdiff_t kept = width < keep ? width : keep; /* the rest of a run cannot matter */
+#pragma nounroll
     for (ptrdiff_t start = 0; start < n; start += 2 * width) {
       ptrdiff_t left = start, right = start + width, out = start;
       const ptrdiff_t left_end = left + kept < n ? left + kept : n;
@@ -21,8 +23,9 @@ INLINE const int32_t *sorted_positions(ptrdiff_t n, ptrdiff_t keep, comparator *
         right += take_right;
         left += !take_right;
       }
-      while (left < left_end) to[out++] = from[left++];
-      while (right < right_end) to[out++] = from[right++];
+      const ptrdiff_t rest = left < left_end ? left : right;
+      const ptrdiff_t end = left < left_end ? left_end : right_end;
+      if (rest < end) memcpy(to + out, from + rest, (size_t)(end - rest) * sizeof *to);
     }
     int32_t *merged = to;
     to = from;
