@@ -5,6 +5,8 @@ PYTEST_ARGS ?=
 
 UV := .tools/uv/bin/uv
 export UV_COMPILE_BYTECODE := 1
+# A new hard link to an imported file looks like an edit of it, and tests install packages.
+export UV_LINK_MODE := copy
 export UV_PYTHON_DOWNLOADS := never
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -35,7 +37,7 @@ test-real: .venv-real/ready
 	.venv-real/bin/pytest $(PYTEST_ARGS) tests/real/programs.py
 
 differential: .venv/ready
-	.venv/bin/python -m tests.client.identity $(ARGS)
+	.venv/bin/python -m tests.client.source.fingerprint $(ARGS)
 
 lint: .venv/ready
 	.venv/bin/ruff check

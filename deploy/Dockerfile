@@ -7,11 +7,10 @@ RUN pip install --no-cache-dir uv
 ENV UV_COMPILE_BYTECODE=1
 WORKDIR /src
 COPY . .
-# The constraints are the versions that the tests ran. The registry never imports jax, which with
-# its own dependencies would be most of the image.
+# The constraints are the versions that the tests ran.
 RUN uv venv /opt/jaxdepot \
-    && uv pip install --python /opt/jaxdepot -c tools/requirements-test.txt '.[server]' \
-    && uv pip uninstall --python /opt/jaxdepot jax jaxlib ml-dtypes numpy opt-einsum scipy
+    && uv pip install --python /opt/jaxdepot -c tools/requirements-test.txt \
+        --excludes deploy/excluded-packages.txt '.[server]'
 
 FROM ${PYTHON_IMAGE}
 RUN useradd --uid 10001 --user-group --create-home --home-dir /data jaxdepot

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import jaxdepot
-from jaxdepot.calling import static_data
-from jaxdepot.identity.key import exact_fingerprint, identify
-from jaxdepot.normal_form import Call
+from jaxdepot.arguments import static_data
+from jaxdepot.source.canonical import CanonicalProgram
+from jaxdepot.source.fingerprint.identity import exact_fingerprint, identify
 
 
 class Mode(enum.Enum):
@@ -51,7 +51,7 @@ FROZEN = json.loads(Path(__file__).with_name("digests.json").read_text())
 
 def signature_of(value):
     program = jaxdepot.Program("p", print, (State(np.ones(2, "f")), value), static_argnums=1)
-    return identify(Call.of(program)).signature
+    return identify(CanonicalProgram.of(program)).signature
 
 
 @pytest.mark.parametrize("name", VALUES)

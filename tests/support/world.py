@@ -40,15 +40,16 @@ def eventually(condition, seconds=60):
 @contextlib.contextmanager
 def unchecked():
     """Within this, a push runs only its executable, in the building process."""
-    from jaxdepot.build import check, publish, trial
+    from jaxdepot.publish import push
+    from jaxdepot.publish.verify import results, worker
 
     def run_here(bundle, staged, examples, seconds):
-        steps = dict(itertools.islice(trial.steps(check.trial_of(bundle, staged, examples)), 2))
-        return check.Outcomes(steps | {"run portable": steps["run"]})
+        steps = dict(itertools.islice(worker.steps(results.task_for(bundle, staged, examples)), 2))
+        return results.Outcomes(steps | {"run portable": steps["run"]})
 
     with (
-        mock.patch.object(check, "_in_fresh_process", run_here),
-        mock.patch.object(publish, "with_keys_checked", lambda builds, *_: builds),
+        mock.patch.object(results, "_in_fresh_process", run_here),
+        mock.patch.object(push, "with_keys_checked", lambda builds, *_: builds),
     ):
         yield
 

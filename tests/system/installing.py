@@ -16,7 +16,7 @@ CONSTRAINTS = ROOT / "tools/requirements-test.txt"
 
 def outside_env(env=None):
     """Nothing in it leads back to the checkout. Bytecode is written as needed, not all at once."""
-    dropped = ("PYTHON", "VIRTUAL_ENV", "UV_COMPILE_BYTECODE")
+    dropped = ("PYTHON", "VIRTUAL_ENV", "UV_COMPILE_BYTECODE", "UV_LINK_MODE")
     kept = {name: value for name, value in clean_env().items() if not name.startswith(dropped)}
     return kept | {"JAXDEPOT_CONFIG": os.devnull} | (env or {})
 

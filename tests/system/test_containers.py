@@ -57,7 +57,9 @@ def image(tmp_path_factory):
 
 def test_the_image_runs_as_a_plain_user_and_leaves_jax_out(image):
     assert re.fullmatch(r"[1-9]\d*:[1-9]\d*", instructions("USER")[-1])
-    assert not installed(image.parent) & {"jax", "jaxlib", "scipy"}
+    assert not installed(image.parent) & {"jax", "jaxlib", "numpy", "scipy"}
+    assert "uninstall" not in " ".join(instructions("RUN"))
+    assert "promote" in run(image / "jaxdepot", "--help").stdout
 
 
 def test_the_example_settings_are_the_compose_files_defaults():

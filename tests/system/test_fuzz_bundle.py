@@ -7,6 +7,7 @@ builder, and is no defence against an attacker.
 import collections
 import dataclasses
 import itertools
+from types import SimpleNamespace
 
 import jax
 import msgspec
@@ -15,16 +16,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxdepot.build.machine_code import UNKNOWN, features_of, object_files, without_feature_claims
-from jaxdepot.calling import arrays
-from jaxdepot.calling.interface import Constant, Interface, Parameter
-from jaxdepot.calling.output_tree import follow_recipe, write_recipe
-from jaxdepot.calling.pytrees import PYTREES
-from jaxdepot.identity.cpu import X86_FEATURES
-from jaxdepot.identity.key import exact_fingerprint
-from jaxdepot.identity.leaves import LeafType
+from jaxdepot.arguments.arrays import LeafType
+from jaxdepot.arguments.interface import Constant, Interface, Parameter
+from jaxdepot.host.cpu import X86_FEATURES
 from jaxdepot.protocol.compression import decompress
 from jaxdepot.protocol.errors import InvalidError
+from jaxdepot.publish.x86.isa_scan import UNKNOWN, features_of, object_files, without_feature_claims
+from jaxdepot.runtimes.jax import arrays
+from jaxdepot.runtimes.jax.pytrees import PYTREES
+from jaxdepot.source.fingerprint.identity import exact_fingerprint
+from jaxdepot.source.output_tree import follow_recipe, write_recipe
 from tests.protocol.fuzzing import damaged_bytes, damaged_data, parsed_or_refused, seeded, values
 from tests.system import tiny
 
@@ -122,16 +123,20 @@ def test_any_tree_travels_as_plain_data(tree):
     ]
 
 
+def identity_for(argument):
+    return SimpleNamespace(program=SimpleNamespace(dynamic=argument), known_objects=())
+
+
 @settings(seeded, max_examples=40)
 @given(real_trees, st.integers(0, 99))
 def test_a_recipe_gives_its_tree_and_is_refused_when_cut_or_out_of_place(tree, percent):
     # Its bytes are not changed at random: it is a pickle, which would then call anything.
-    inputs, outputs = jax.tree.structure(State(0)), jax.tree.structure([State(0), tree])
-    recipe = write_recipe(outputs, inputs, ())
-    assert follow_recipe(recipe, inputs, ()) == outputs
+    outputs = jax.tree.structure([State(0), tree])
+    recipe = write_recipe(outputs, identity := identity_for(State(0)))
+    assert follow_recipe(recipe, identity) == outputs
     cut = recipe[: len(recipe) * percent // 100]
-    assert parsed_or_refused(follow_recipe, cut, inputs, ()) is None
-    assert parsed_or_refused(follow_recipe, recipe, jax.tree.structure(0), ()) is None
+    assert parsed_or_refused(follow_recipe, cut, identity) is None
+    assert parsed_or_refused(follow_recipe, recipe, identity_for(0)) is None
 
 
 _DTYPES = ["float32", "uint8", "bfloat16", "key<fry>", "key<?>", "object", "", "f4,(", "U0", "1f"]

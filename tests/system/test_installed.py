@@ -1,9 +1,13 @@
 """jaxdepot as users get it: from a wheel or a git URL, with no checkout in sight."""
 
+import json
 import shutil
 
 import pytest
 
+import jaxdepot
+from jaxdepot.protocol.documents import encode
+from jaxdepot.runtimes.jax.machine import this_machine
 from tests.support.world import ROOT
 from tests.system.installing import CONSTRAINTS, UV, Command, installed, main_job, run, run_uv
 
@@ -62,3 +66,46 @@ def test_an_installed_copy_runs_the_main_job(source, wheel, repository, shared_v
     registry.command = [shared_venv / "bin/jaxdepot", "serve", "--port", registry.port]
     with registry:
         main_job(shared_venv, registry, tmp_path)
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def slim(request, repository, tmp_path_factory):
+    """The `bin` folder of an environment that has jaxdepot-slim alone."""
+    venv = tmp_path_factory.mktemp("slim")
+    requirement = f"git+{repository.as_uri()}#subdirectory=clients/python"
+    if request.param == "wheel":
+        run_uv(UV, "build", "--out-dir", venv / "dist", repository / "clients/python")
+        (requirement,) = venv.glob("dist/*.whl")
+    install(venv, requirement)
+    return venv / "bin"
+
+
+def test_the_slim_install_is_small_and_has_no_jax_and_no_server(slim):
+    assert "jaxdepot-slim" in (packages := installed(slim.parent))
+    assert not packages & {"jax", "jaxlib", "scipy", "fastapi"}
+    assert not list(slim.parent.rglob("jaxdepot_registry"))
+    files = (path for path in (slim.parent / "lib").rglob("*") if path.is_file())
+    assert sum(path.stat().st_size for path in files) < 150e6
+
+
+def test_the_slim_install_steers_a_fleet_and_bakes_an_image(slim, world, tmp_path):
+    def command(*arguments, ok=True):
+        env = {name: value for name, value in world.env().items() if name.startswith("JAXDEPOT_")}
+        return run(slim / "jaxdepot", *arguments, env=env, cwd=tmp_path, ok=ok)
+
+    world.push(jaxdepot.Program(world.name, lambda x: 3 * x, (2.0,)))
+    assert "promote" in command("--help").stdout
+    command("promote", world.name, 1, "--channel", "stable")
+    for arguments in ["ls"], ["show", world.name], ["channels", world.name], ["audit", world.name]:
+        assert "stable" in command(*arguments).stdout
+    (tmp_path / "robot.json").write_bytes(encode(this_machine()))
+    command("pull", f"{world.name}@stable", "--target", "robot.json", "--cache-dir", "image")
+    assert len(json.loads(command("cache", "--cache-dir", "image", "--json").stdout)) == 1
+    robot = world.client(url="", baked_cache_dir=tmp_path / "image")
+    assert robot.load(f"{world.name}@stable")(2.0) == 6
+
+    for arguments in ["push", "app:program"], ["explain", "app:program"], ["pull", "app:program"]:
+        assert "pip install '.'" in command(*arguments, ok=False).stderr
+    for line in "jit(abs)", "Client().load(Program('a', abs))", "Client().push(Program('a', abs))":
+        refused = run(slim / "python", "-c", f"from jaxdepot import *; {line}", ok=False)
+        assert "pip install '.'" in refused.stderr.splitlines()[-1]

@@ -9,13 +9,13 @@ from datetime import datetime
 
 import pytest
 import trustme
+from jaxdepot.remote.pushing import send
 
 import jaxdepot
 from jaxdepot.cache.cache import Cache
 from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.resolving import Flags
-from jaxdepot.remote.pushing import send
-from jaxdepot.remote.registry import Registry
+from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from tests.support.artifacts import KEY, fake_artifact
 from tests.support.registry import running_registry
@@ -205,7 +205,7 @@ def test_no_token_or_presigned_url_reaches_a_log_an_error_or_a_report(on_s3, doo
     door.answer = FAULTS[fault]
     tiny.push(on_s3)
     unseen = fake_artifact(f"{on_s3.name}-unseen")
-    send(Registry(Settings.load(**on_s3.settings)), unseen.manifest, unseen.blobs, KEY, True)
+    send(RegistryClient(Settings.load(**on_s3.settings)), unseen.manifest, unseen.blobs, KEY, True)
     through_registry = forward_to(on_s3.registry.port)
     said = []
 

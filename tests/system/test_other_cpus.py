@@ -10,7 +10,7 @@ import sys
 import jax
 import numpy as np
 
-from jaxdepot.identity.cpu import cpu_features
+from jaxdepot.host.cpu import cpu_features
 from tests.support.registry import clean_env, running_registry
 
 APP = """

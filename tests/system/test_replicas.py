@@ -11,10 +11,10 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from jaxdepot.remote.pushing import send
 
 from jaxdepot.protocol import limits
-from jaxdepot.remote.pushing import send
-from jaxdepot.remote.registry import Registry
+from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from tests.support.artifacts import KEY, fake_artifact, push, resolve
 from tests.support.registry import RunningRegistry
@@ -68,7 +68,9 @@ def test_a_rolling_restart_under_load_fails_no_request(replicas, nginx, http):
     artifact = fake_artifact("rolling")
     blob = artifact.manifest.executable.digest
     push(http, artifact)
-    ci = Registry(Settings.load(url=nginx.url, token=TOKEN, ca_file=nginx.ca_file, timeout=60))
+    ci = RegistryClient(
+        Settings.load(url=nginx.url, token=TOKEN, ca_file=nginx.ca_file, timeout=60)
+    )
     finished = threading.Event()
 
     def boot(_):

@@ -16,7 +16,7 @@ import pytest
 import zstandard
 
 import jaxdepot
-from jaxdepot.boot.candidate import Candidate
+from jaxdepot.loading.candidate import Candidate
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.documents import encode, sha256
 from jaxdepot.protocol.manifest import Blob

@@ -6,8 +6,9 @@ import functools
 import numpy as np
 
 from jaxdepot import Program
-from jaxdepot.build.goal import Goal
-from jaxdepot.build.publish import Publisher, build
+from jaxdepot.publish.build import build
+from jaxdepot.publish.build_target import BuildTarget
+from jaxdepot.publish.upload import Publisher
 from jaxdepot.settings import Settings
 
 X = np.arange(3, dtype=np.float32)
@@ -31,7 +32,7 @@ def is_running(executable, fn):
 
 @functools.cache
 def _build(fn):
-    return build(program("tiny", fn), Goal.native())
+    return build(program("tiny", fn), BuildTarget())
 
 
 def built(name, fn=forward):

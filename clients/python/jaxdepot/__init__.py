@@ -10,7 +10,8 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from jaxdepot.version import __version__ as __version__
+
 __all__ = [
     "BuildError",
     "Client",
@@ -29,7 +30,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from jaxdepot.calling.packed import Packed
+    from jaxdepot.arguments.packed import Packed
     from jaxdepot.client import Client
     from jaxdepot.decorator import jit, recording
     from jaxdepot.errors import (
@@ -45,16 +46,9 @@ if TYPE_CHECKING:
     from jaxdepot.results import Pushed, Report
 else:
     # Names load on first use: the registry and most commands import this package, and never jax.
-    _HOMES = {
-        "Client": "client",
-        "Executable": "executable",
-        "Packed": "calling.packed",
-        "Program": "program",
-        "Pushed": "results",
-        "Report": "results",
-        "jit": "decorator",
-        "recording": "decorator",
-    }
+    _HOMES = {"Packed": "arguments.packed", "Pushed": "results", "Report": "results"}
+    _HOMES |= {name: name.lower() for name in ("Client", "Executable", "Program")}
+    _HOMES |= dict.fromkeys(("jit", "recording"), "decorator")
 
     def __getattr__(name):
         if name not in __all__:

@@ -1,3 +1,5 @@
+"""`python -m jaxdepot`."""
+
 from jaxdepot.cli.main import main
 
 main(prog_name="jaxdepot")

@@ -5,20 +5,20 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from jaxdepot.boot import ladder
-from jaxdepot.boot.forks import check_not_forked
-from jaxdepot.boot.reporter import BackgroundReporter
-from jaxdepot.boot.supply import Supply
 from jaxdepot.cache.cache import Cache
-from jaxdepot.errors import InvalidError
+from jaxdepot.errors import InvalidError, requiring
 from jaxdepot.executable import Executable
+from jaxdepot.loading import loader
+from jaxdepot.loading.fetcher import Fetcher
+from jaxdepot.loading.reporter import BackgroundReporter
 from jaxdepot.program import Program, positional
 from jaxdepot.protocol.names import Reference
 from jaxdepot.results import Pushed
+from jaxdepot.runtimes.jax import forks  # noqa: F401 - it must be watching before any fork
 from jaxdepot.settings import Settings
 
 if TYPE_CHECKING:
-    from jaxdepot.remote.registry import Registry
+    from jaxdepot.remote.registry import RegistryClient
 
 log = logging.getLogger("jaxdepot")
 
@@ -86,8 +86,8 @@ class Client:
         )
         self._cache = Cache(self._settings)
         self._reporter = BackgroundReporter(self._settings, self._cache)
-        self._registry: Registry | None = None
-        self._loading: set[Supply] = set()
+        self._registry: RegistryClient | None = None
+        self._loading: set[Fetcher] = set()
 
     def push(self, program: Program, *, release: str | None = None, latest: bool = True) -> Pushed:
         """Trace, compile, check, sign and upload a program. Pushing it again is harmless.
@@ -101,14 +101,9 @@ class Client:
             RegistryError: the registry refused it, or could not be reached.
             InvalidError: the URL, the signing key or the label is missing or malformed.
         """
-        from jaxdepot.build.goal import Goal
-        from jaxdepot.build.key_check import by_reference
-        from jaxdepot.build.publish import Publisher, build, with_keys_checked
-
-        check_not_forked()
-        publisher = Publisher(self._settings, release, latest)
-        (built,) = with_keys_checked([build(program, Goal.native())], lambda: by_reference(program))
-        pushed = publisher.publish(built)
+        with requiring("a push"):
+            from jaxdepot.publish.push import push_program
+        pushed = push_program(program, self._settings, release, latest)
         for level, messages in (logging.WARNING, pushed.warnings), (logging.INFO, pushed.advice):
             for message in messages:
                 log.log(level, "%s: %s", pushed.name, message)
@@ -167,36 +162,35 @@ class Client:
         self.close()
 
     def _load(
-        self, requests: list[ladder.Request], allow_compile: bool, warm: bool
+        self, requests: list[loader.Request], allow_compile: bool, warm: bool
     ) -> list[Executable]:
-        check_not_forked()
-        supply = Supply(self._settings, self._cache, self._connect)
-        self._loading.add(supply)
+        fetcher = Fetcher(self._settings, self._cache, self._connect)
+        self._loading.add(fetcher)
         try:
-            return ladder.load(requests, supply, allow_compile, warm, self._reporter.send)
+            return loader.load(requests, fetcher, allow_compile, warm, self._reporter.send)
         finally:
-            self._loading.discard(supply)
+            self._loading.discard(fetcher)
             # A request that was given up on must not wake its thread under the control loop.
             if self._registry and not self._loading:
                 self._registry.transport.abort()
 
-    def _connect(self) -> "Registry":
+    def _connect(self) -> "RegistryClient":
         # Imported late, so that a cache hit loads no HTTP library.
-        from jaxdepot.remote.registry import Registry
+        from jaxdepot.remote.registry import RegistryClient
 
-        self._registry = self._registry or Registry(self._settings)
+        self._registry = self._registry or RegistryClient(self._settings)
         return self._registry
 
     def __repr__(self) -> str:
         return f"Client({self._settings.url!r})"
 
 
-def _request(what: object, args: Sequence[Any] | None, fallback: object) -> ladder.Request:
+def _request(what: object, args: Sequence[Any] | None, fallback: object) -> loader.Request:
     if not isinstance(fallback, Program | None):
         raise InvalidError(f"fallback is a jaxdepot.Program, not a {type(fallback).__name__}")
     if isinstance(what, str):
         reference = Reference.parse(what)
-        return ladder.Request(reference, None if args is None else positional(args, what), fallback)
+        return loader.Request(reference, None if args is None else positional(args, what), fallback)
     if not isinstance(what, Program):
         raise InvalidError(
             f'load takes a jaxdepot.Program or a reference such as "ilqr@stable", '
@@ -204,4 +198,4 @@ def _request(what: object, args: Sequence[Any] | None, fallback: object) -> ladd
         )
     if args is not None or fallback is not None:
         raise InvalidError("args and fallback are for loading by name: a Program brings its own")
-    return ladder.Request(what)
+    return loader.Request(what)

@@ -5,20 +5,13 @@ import copy
 import functools
 import re
 import sys
-import threading
 import types
 import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, overload
 
-import jax
-
-from jaxdepot import jax_private
-from jaxdepot.calling import arrays
-from jaxdepot.calling.dispatch import Caller, fast, form_of
-from jaxdepot.calling.static_data import mutable_state
 from jaxdepot.client import Client
-from jaxdepot.normal_form import parameter_names, select
+from jaxdepot.errors import requiring
 from jaxdepot.program import Program
 from jaxdepot.protocol.names import program_name
 
@@ -36,31 +29,25 @@ class Jitted:
         self, fn: Callable[..., Any], name: str, client: Client | None, options: dict[str, Any]
     ) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._fn = fn
-        self._name = name
-        self._client = client
-        self._options = options
-        self._jit: Any = jax.jit(fn, **options)
-        self._static = select(options, "static", parameter_names(fn))
-        self._lock = threading.RLock()
-        self.lower, self.trace = self._jit.lower, self._jit.trace
-        self.eval_shape = self._jit.eval_shape
-        self._epoch: object = None
+        self._fn, self._name, self._client, self._options = fn, name, client, options
+        with requiring("jaxdepot.jit"):
+            from jaxdepot.runtimes.jax.jit_cache import JitCache
+        self._cache = JitCache(fn, options, self._load)
+        jitted = self._cache.jit
+        self.lower, self.trace, self.eval_shape = jitted.lower, jitted.trace, jitted.eval_shape
         self.clear_cache()
         _decorated.add(self)
 
     def clear_cache(self) -> None:
         """Forget what is loaded, so that the next call looks its code up again."""
-        self._jit.clear_cache()
-        self._callers: dict[Hashable, Callable[..., tuple[Any, Any]]] = {}
-        self.__call__: Callable[..., Any] = fast(self._name, self._run, self._static)
+        self.__call__: Callable[..., Any] = self._cache.reset(self._name)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __jaxdepot_jit__(self) -> Any:
         """For identity, this is `jax.jit` of the same function."""
-        return self._jit
+        return self._cache.jit
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickle by name where the name leads here, and else the function with its options.
@@ -83,52 +70,16 @@ class Jitted:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Jitted":
         # It is entered in the memo first, since its function may be a method of its own holder.
-        twin = memo[id(self)] = object.__new__(Jitted)
-        twin.__setstate__((copy.deepcopy(self._fn, memo), self._name, self._client, self._options))
-        return twin
+        clone = memo[id(self)] = object.__new__(Jitted)
+        clone.__setstate__((copy.deepcopy(self._fn, memo), self._name, self._client, self._options))
+        return clone
 
-    def _run(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        form = self._form(args, kwargs)
-        if form is None:
-            return self._jit(*args, **kwargs), None
-        callers = self._callers
-        if form not in callers:
-            with self._lock:
-                if form not in callers:
-                    callers[form] = self._load(args, kwargs)
-        result, shortcut = callers[form](*args, **kwargs)
-        statics = self._static.split(args, kwargs)[1].values()
-        return result, None if any(map(_may_change_its_hash, statics)) else shortcut
-
-    def _form(self, args: Any, kwargs: Any) -> Hashable:
-        """Return what decides the executable, or None for a call that JAX must handle itself."""
-        config: Any = jax.config
-        if config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs:
-            return None
-        try:
-            if jax_private.is_transforming():
-                return None
-            context, epoch = jax_private.trace_context(), jax_private.cache_epochs()()
-        except Exception:  # noqa: BLE001 - private calls; without them this is plain `jax.jit`
-            return None
-        if epoch is not self._epoch:
-            self._callers, self._epoch = {}, epoch
-        leaves, form = form_of(self._static, args, kwargs)
-        places = tuple(x.sharding if getattr(x, "committed", False) else None for x in leaves)
-        return None if form is None else (form, places, context)
-
-    def _load(self, args: Any, kwargs: Any) -> Callable[..., tuple[Any, Any]]:
-        if _recordings:
-            # The call may donate its arguments, and the caller may write to them.
-            dynamic, statics = self._static.split(args, kwargs)
-            copies = self._static.merge(jax.tree.map(arrays.snapshot, dynamic), statics)
-            for recording in _recordings:
-                recording.append(Program(self._name, self._fn, *copies, **self._options))
+    def _load(self, args: Any, kwargs: Any) -> object:
+        for recording in _recordings:
+            copies = self._cache.copy(args, kwargs)
+            recording.append(Program(self._name, self._fn, *copies, **self._options))
         program = Program(self._name, self._fn, args, kwargs, **self._options)
-        runner = (self._client or _default_client()).load(program, warm=False)._runner
-        if isinstance(runner, Caller):
-            return runner.run
-        return lambda *args, **kwargs: (self._jit(*args, **kwargs), None)
+        return (self._client or _default_client()).load(program, warm=False)._runner
 
 
 @overload
@@ -188,11 +139,6 @@ def recording() -> Iterator[list[Program]]:
         yield programs
     finally:
         _recordings[:] = [other for other in _recordings if other is not programs]
-
-
-def _may_change_its_hash(static: object) -> bool:
-    """Whether a change in place makes it another value, which a shortcut would not notice."""
-    return type(static).__hash__ is not object.__hash__ and mutable_state(static) is not None
 
 
 def _name_of(fn: Any) -> str:

@@ -1,18 +1,10 @@
 """The errors that users can catch."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
-from jaxdepot.protocol.errors import Error, InvalidError
-
-__all__ = [
-    "BuildError",
-    "Error",
-    "InvalidError",
-    "NoArtifactError",
-    "NoSuchSignatureError",
-    "RegistryError",
-    "SignatureError",
-]
+from jaxdepot.protocol.errors import Error as Error
+from jaxdepot.protocol.errors import InvalidError as InvalidError
 
 
 class BuildError(Error):
@@ -51,3 +43,15 @@ class RegistryError(Error):
         super().__init__(message)
         self.status = status
         self.code = code
+
+
+@contextlib.contextmanager
+def requiring(feature: str, extra: str = "") -> Iterator[None]:
+    """Surround an import that the slim or the base install lacks, and say what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Error(
+            f"{feature} needs {error.name}, which is not installed: install jaxdepot{extra}, "
+            f"as with `pip install '.{extra}'` in a checkout"
+        ) from None

@@ -3,20 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
+from jaxdepot.arguments.selection import Arguments
 from jaxdepot.errors import InvalidError
 from jaxdepot.results import Report
-
-if TYPE_CHECKING:
-    from jaxdepot.program import Arguments
-
-
-class Runner(Protocol):
-    @property
-    def call(self) -> Callable[..., Any]: ...
-
-    def bind(self, values: tuple[Any, ...]) -> "Runner": ...
+from jaxdepot.runtimes.protocol import Examples, Runner
 
 
 @dataclass(frozen=True)
@@ -26,6 +18,7 @@ class JitRunner:
     call: Callable[..., Any]
 
     def bind(self, values: tuple[Any, ...]) -> "JitRunner":
+        """Return a runner with these leading arguments fixed."""
         return JitRunner(functools.partial(self.call, *values))
 
 
@@ -43,11 +36,7 @@ class Executable:
     __slots__ = ("__call__", "__weakref__", "_examples", "_runner", "name", "report")
 
     def __init__(
-        self,
-        name: str,
-        runner: Runner,
-        report: Report,
-        examples: Callable[[], "Arguments"] | None = None,
+        self, name: str, runner: Runner, report: Report, examples: Examples | None
     ) -> None:
         self.name = name
         self.report = report
@@ -67,13 +56,12 @@ class Executable:
         """
         whole, count = self._examples, len(leading_args)
 
-        def examples() -> "Arguments":
+        def examples() -> Arguments:
             args, kwargs = self.example_args()
             return args[count:], kwargs
 
-        return Executable(
-            self.name, self._runner.bind(leading_args), self.report, whole and examples
-        )
+        runner = self._runner.bind(leading_args)
+        return Executable(self.name, runner, self.report, whole and examples)
 
     @property
     def packed(self) -> Callable[..., Any]:
@@ -92,7 +80,7 @@ class Executable:
             raise InvalidError(f"{self.name} is not packed: make its Program with pack=True")
         return call
 
-    def example_args(self) -> "Arguments":
+    def example_args(self) -> Arguments:
         """Return `(args, kwargs)` that fit, for a robot that lacks the classes to make its own.
 
         By name, they are the inputs that the push was checked on, in stand-in classes.

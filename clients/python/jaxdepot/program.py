@@ -1,16 +1,13 @@
 """A function with example arguments."""
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import jax
-
-from jaxdepot.errors import InvalidError
+from jaxdepot.errors import InvalidError, requiring
 from jaxdepot.protocol.names import program_name
-
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class Program:
@@ -52,22 +49,32 @@ class Program:
         if unknown := jit_options and jit_options.keys() - _jit_options():
             import difflib
 
-            nearest = difflib.get_close_matches(min(unknown), [*_jit_options(), "pack"], 1, 0)[0]
-            raise InvalidError(
-                f"{self.name}: jax.jit has no option {min(unknown)!r}; did you mean {nearest}?"
-            )
+            typo = min(unknown)
+            near = difflib.get_close_matches(typo, [*_jit_options(), "pack"], 1, 0)[0]
+            raise InvalidError(f"{self.name}: jax.jit has no option {typo!r}; did you mean {near}?")
 
     def __repr__(self) -> str:
         return f"Program({self.name!r})"
 
 
+def plain_jit(program: Program) -> Any:
+    """Return a program's function under `jax.jit`. One that is jitted brings its own options."""
+    is_jitted = hasattr(program.fn, "lower") and not program.jit_options
+    return program.fn if is_jitted else _jax_jit()(program.fn, **program.jit_options)
+
+
 @functools.cache
 def _jit_options() -> frozenset[str]:
-    return frozenset(inspect.signature(jax.jit).parameters) - {"fun"}
+    return frozenset(inspect.signature(_jax_jit()).parameters) - {"fun"}
+
+
+def _jax_jit() -> Any:
+    with requiring("a Program"):
+        return importlib.import_module("jax").jit
 
 
 def positional(args: Sequence[Any], name: str) -> tuple[Any, ...]:
-    # A bare array or named tuple would be taken apart into several arguments, in silence.
+    """Return `args` as a tuple. A bare array or named tuple is refused, and not taken apart."""
     if type(args) not in (tuple, list):
         raise InvalidError(
             f"{name}: args must be a tuple, not a {type(args).__name__}. "

@@ -9,6 +9,7 @@ import jaxdepot
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the plugin's flags."""
     group = parser.getgroup("jaxdepot")
     group.addoption(
         "--jaxdepot-push",
@@ -20,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session: pytest.Session) -> Generator[None, Any, Any]:
+    """Record the calls that the tests make, and push them if all pass."""
     config = session.config
     if not config.getoption("--jaxdepot-push"):
         return (yield)
@@ -28,13 +30,12 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, Any, Any]:
     with jaxdepot.recording() as programs:
         result = yield
     if not session.testsfailed:
+        release = config.getoption("--jaxdepot-release")
         write = config.get_terminal_writer().line
         write("" if programs else "\njaxdepot: the tests called no @jaxdepot.jit function")
         for program in programs:
             try:
-                pushed = jaxdepot.Client().push(
-                    program, release=config.getoption("--jaxdepot-release")
-                )
+                pushed = jaxdepot.Client().push(program, release=release)
             except jaxdepot.Error as error:
                 pytest.exit(f"jaxdepot could not push {program.name}: {error}", returncode=1)
             write(f"jaxdepot: pushed {pushed.name}@{pushed.version} for {pushed.inputs}")

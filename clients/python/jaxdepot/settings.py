@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from jaxdepot.errors import InvalidError
+from jaxdepot.host.text_files import read_text
 from jaxdepot.protocol.documents import check_text
 from jaxdepot.protocol.errors import excerpt
 from jaxdepot.protocol.limits import GIB, KIB
@@ -57,11 +58,7 @@ class Settings:
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
-        """Gather and check the settings. An argument of None is one that was not given.
-
-        Raises:
-            InvalidError: naming the setting, where it came from and what is wrong with it.
-        """
+        """Gather and check the settings, or raise `InvalidError`. None stands for not given."""
         found = _from_file()
         for name in _PARSERS:
             variable = f"JAXDEPOT_{name.upper()}"
@@ -87,7 +84,7 @@ class Settings:
         if "-----BEGIN" in self.signing_key:
             return SigningKey.from_pem(self.signing_key)
         try:
-            return SigningKey.from_pem(_read_text(_expand(self.signing_key)))
+            return SigningKey.from_pem(read_text(_expand(self.signing_key), _FILE_BYTES))
         except OSError as error:
             # A key that lost its PEM header must not be echoed as if it were a path.
             is_path = re.search(r"\.\w+$|^[/~.]", self.signing_key)
@@ -108,7 +105,7 @@ def _from_file() -> dict[str, tuple[object, str]]:
         import tomli as tomllib
     try:
         # Text that is copied from a web page brings no-break spaces.
-        table = tomllib.loads(re.sub("[\xa0\u202f]", " ", _read_text(path)))
+        table = tomllib.loads(re.sub("[\xa0\u202f]", " ", read_text(path, _FILE_BYTES)))
     except OSError as error:
         raise InvalidError(f"cannot read the settings file {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -124,10 +121,10 @@ def _from_file() -> dict[str, tuple[object, str]]:
         if name in found:
             raise InvalidError(f"{path}: {name} is set twice; remove one")
         if (
-            isinstance(value, str)
-            and name in _PATHS
-            and "-----BEGIN" not in value
+            name in _PATHS
+            and isinstance(value, str)
             and value.strip()
+            and "-----BEGIN" not in value
         ):
             # A service's working directory is no place to look for files.
             value = path.absolute().parent / _expand(value.strip())
@@ -140,19 +137,6 @@ def _settings_file() -> Path | None:
         return _expand(named)
     folders = _user_folder("XDG_CONFIG_HOME", "~/.config"), Path("/etc/jaxdepot")
     return next((f / "config.toml" for f in folders if os.path.exists(f / "config.toml")), None)
-
-
-def _read_text(path: Path) -> str:
-    """Read a small file as editors save it: UTF-8 or UTF-16, with or without a BOM."""
-    with path.open("rb") as file:
-        data = file.read(_FILE_BYTES + 1)
-    if len(data) > _FILE_BYTES:
-        raise InvalidError(f"{path} is larger than the limit of {_FILE_BYTES:,} bytes")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def _text(value: object) -> str:
@@ -206,12 +190,10 @@ def _robot_id(value: object) -> str | None:
 
 def _timeout(value: Any) -> float:
     try:
-        seconds = float(
-            value.strip().lower().removesuffix("s") if isinstance(value, str) else value
-        )
-    except (TypeError, ValueError, OverflowError):
+        seconds = float(str(value).strip().lower().removesuffix("s"))
+    except ValueError:
         seconds = math.nan
-    if isinstance(value, bool) or not 0 < seconds <= 86_400:
+    if not 0 < seconds <= 86_400:
         raise InvalidError(f"{excerpt(value)} is no timeout: give seconds, above 0 and up to 86400")
     return seconds
 

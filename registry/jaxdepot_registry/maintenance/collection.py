@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from jaxdepot.protocol.upkeep import GcRequest, GcResult
+from jaxdepot.protocol.maintenance import GcRequest, GcResult
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.database.paging import bad_cursor
 from jaxdepot_registry.maintenance import pruning, sweeping

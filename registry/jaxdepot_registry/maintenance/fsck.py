@@ -9,7 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 
 from jaxdepot.protocol.limits import MIB
-from jaxdepot.protocol.upkeep import DamagedArtifact, DamagedBlob, Fault, FsckRequest, FsckResult
+from jaxdepot.protocol.maintenance import (
+    DamagedArtifact,
+    DamagedBlob,
+    Fault,
+    FsckRequest,
+    FsckResult,
+)
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.blobs import IN_USE, record_check
 from jaxdepot_registry.catalog.offers import parse_target

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from jaxdepot.protocol.upkeep import GcRequest, GcResult, RemovedVersion, Retention
+from jaxdepot.protocol.maintenance import GcRequest, GcResult, RemovedVersion, Retention
 from jaxdepot_registry.access import audit
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog import channels, uploads

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from jaxdepot.protocol.upkeep import GcRequest, GcResult
+from jaxdepot.protocol.maintenance import GcRequest, GcResult
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.blobs import IN_USE
 from jaxdepot_registry.catalog.tables import blobs, uploads

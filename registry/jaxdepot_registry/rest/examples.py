@@ -13,6 +13,13 @@ from jaxdepot.protocol.browsing import (
     VersionDiff,
 )
 from jaxdepot.protocol.documents import sha256
+from jaxdepot.protocol.maintenance import (
+    DamagedArtifact,
+    DamagedBlob,
+    FsckResult,
+    GcResult,
+    RemovedVersion,
+)
 from jaxdepot.protocol.manifest import FORMAT, Blob, Manifest, Provenance, artifact_id
 from jaxdepot.protocol.outline import Difference
 from jaxdepot.protocol.pushing import PushRequest, Receipt, Upload, UploadPlan
@@ -20,13 +27,6 @@ from jaxdepot.protocol.releasing import Channel, ChannelChange, ChannelMove, Rol
 from jaxdepot.protocol.resolving import Answer, Flags, Offer, Query, ResolveRequest, ResolveResponse
 from jaxdepot.protocol.signing import Signature
 from jaxdepot.protocol.target import Target
-from jaxdepot.protocol.upkeep import (
-    DamagedArtifact,
-    DamagedBlob,
-    FsckResult,
-    GcResult,
-    RemovedVersion,
-)
 
 _TIME = datetime(2026, 3, 2, 9, 30, tzinfo=timezone.utc)
 _TARGET = Target("cpu", "0.10.2", "0.10.2", "linux", "x86_64", "x86-64-v3", ("avx2", "fma"))

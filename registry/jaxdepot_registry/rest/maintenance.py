@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from jaxdepot.protocol.upkeep import FsckRequest, FsckResult, GcRequest, GcResult
+from jaxdepot.protocol.maintenance import FsckRequest, FsckResult, GcRequest, GcResult
 from jaxdepot_registry.http.capacity import STORAGE_WORKERS
 from jaxdepot_registry.http.requests import Admin, read_json, resources_of
 from jaxdepot_registry.http.responses import json_response

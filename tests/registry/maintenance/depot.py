@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from jaxdepot.protocol.upkeep import GcRequest, Retention
+from jaxdepot.protocol.maintenance import GcRequest, Retention
 from jaxdepot_registry.access.callers import REGISTRY
 from jaxdepot_registry.database import now
 from jaxdepot_registry.maintenance import collection

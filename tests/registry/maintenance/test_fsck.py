@@ -5,7 +5,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from jaxdepot.protocol.upkeep import FsckRequest
+from jaxdepot.protocol.maintenance import FsckRequest
 from jaxdepot_registry.access.callers import REGISTRY
 from jaxdepot_registry.catalog import tables
 from jaxdepot_registry.maintenance import fsck

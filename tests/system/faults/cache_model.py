@@ -31,17 +31,12 @@ from hypothesis.stateful import (
 )
 
 import jaxdepot
-from jaxdepot.boot import reporter
-from jaxdepot.boot.pull import pull
-from jaxdepot.boot.supply import Supply
-from jaxdepot.build.goal import Goal
-from jaxdepot.build.publish import build
-from jaxdepot.cache.cache import Cache
-from jaxdepot.identity.machine import this_machine
+from jaxdepot.loading import reporter
+from jaxdepot.operations.pull import pull
 from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.manifest import Blob
-from jaxdepot.protocol.resolving import Query
-from jaxdepot.remote.registry import Registry
+from jaxdepot.publish.build import build
+from jaxdepot.publish.build_target import BuildTarget
 from jaxdepot.settings import Settings
 from tests.support import artifacts
 from tests.support.networks import Relay, answering, for_blobs
@@ -64,7 +59,7 @@ rooms = st.sampled_from((100, 100, 2, 1))  # the cache_size, in builds
 def _template():
     with unchecked():
         program = jaxdepot.Program("model", lambda x: x + TABLE, (np.float32(0),))
-        return build(program, Goal.native()).bundle
+        return build(program, BuildTarget()).bundle
 
 
 def artifact(name, version):
@@ -330,9 +325,8 @@ class Robot(RuleBasedStateMachine):
         """Return whether the pull succeeded."""
         self.link.state = network
         settings = Settings.load(**self.settings(**changes))
-        supply = Supply(settings, Cache(settings), lambda: Registry(settings))
         with contextlib.suppress(jaxdepot.Error):
-            return any(list(pull([Query(reference=self.name + reference)], supply, this_machine())))
+            return any(pull([self.name + reference], settings))
         return False
 
 

@@ -70,7 +70,7 @@ def load_each(versions):
 
 def command(name, *arguments):
     """Run a `jaxdepot` command, and return what it prints with `--json`."""
-    runner = importlib.import_module(f"jaxdepot.cli.{name}").command
+    runner = importlib.import_module(f"jaxdepot.cli.commands.{name}").command
     # `fsck` exits with 1 once it has printed what is damaged.
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
         runner.main([*map(str, arguments), "--json"], standalone_mode=False)

@@ -1,1 +1,5 @@
-"""The robot's disk. No failure here stops a boot: what cannot be read or written is a miss."""
+"""The robot's disk.
+
+`cache` joins each `store` of artifacts with the `metadata` that the registry gave, the `quarantine`
+and the `spool` of reports. `eviction` holds it to its size, and `files` makes each write atomic.
+"""

@@ -10,7 +10,7 @@ from jaxdepot.cache.eviction import Eviction, UseOrder
 from jaxdepot.cache.metadata import MetadataCache
 from jaxdepot.cache.quarantine import Quarantine
 from jaxdepot.cache.spool import Spool
-from jaxdepot.cache.store import Entry, Store
+from jaxdepot.cache.store import CacheEntry, Store
 from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.settings import Settings
@@ -55,21 +55,24 @@ class Cache:
         return Store(home / sha256(f"{seal.st_ino} {seal.st_ctime_ns}".encode())[:16])
 
     def writable_stores(self) -> list[Store]:
+        """Return the store of downloads, and that of local compiles if there is one."""
         local = self.local()
         return [self.downloads, local] if local else [self.downloads]
 
-    def signed_entries(self, name: str, tag: str = "") -> Iterator[Entry]:
+    def signed_entries(self, name: str, tag: str = "") -> Iterator[CacheEntry]:
+        """Yield a program's downloaded artifacts, and then its baked ones."""
         for store in self.signed:
             yield from store.entries(name, tag)
 
-    def local_entries(self, name: str, tag: str = "") -> Iterator[Entry]:
+    def local_entries(self, name: str, tag: str = "") -> Iterator[CacheEntry]:
+        """Yield a program's local compiles."""
         if local := self.local():
             yield from local.entries(name, tag)
 
     def held(self, name: str) -> set[str]:
         """Return the registry's artifacts whose flags matter to this robot."""
-        twins = {entry.twin for entry in self.local_entries(name) if entry.twin}
-        return twins.union(*(store.ids(name) for store in self.signed))
+        upstream = {e.upstream_id for e in self.local_entries(name) if e.upstream_id}
+        return upstream.union(*(store.ids(name) for store in self.signed))
 
     def blob(self, blob: Blob) -> memoryview | None:
         """A blob proves itself by its digest, so any store's copy will do."""
@@ -79,6 +82,7 @@ class Cache:
         return None
 
     def has(self, blob: Blob) -> bool:
+        """Return whether any store has a file for this blob."""
         return any(store.has(blob) for store in (*self.writable_stores(), *self.signed[1:]))
 
     def keep_blob(self, blob: Blob, data: memoryview) -> None:
@@ -101,16 +105,15 @@ class Cache:
 
     def keep(
         self,
-        entry: Entry,
+        entry: CacheEntry,
         blobs: Mapping[str, bytes | memoryview],
         *,
         pulled: Collection[str] | None = None,
     ) -> str | None:
         """Store an entry, a local compile if it is unsigned. Returns why not, where it fails.
 
-        Args:
-            pulled: for a pull, the artifacts that it has brought so far. A pull waits for the
-                disk, and fails rather than evict those, or what the robot boots by name.
+        A pull passes what it has `pulled` so far. It waits for the disk, and fails rather than
+        evict those artifacts, or what the robot boots by name.
         """
         if (size := sum(map(len, blobs.values()))) > self.limit:
             return f"its {size:,} bytes exceed the cache_size of {self.limit:,}"
@@ -139,7 +142,8 @@ class Cache:
             return f"cannot write to {self.root.parent}: {error.strerror or error}"
         return None
 
-    def mark_used(self, entry: Entry) -> None:
+    def mark_used(self, entry: CacheEntry) -> None:
+        """Make an artifact the last to be evicted."""
         self._uses.touch(entry.id)
         for store in self.writable_stores():
             store.touch(entry)
@@ -160,20 +164,20 @@ class Cache:
                 raise TimeoutError(f"another process keeps {self.root} locked")
             if not os.access(self.root, os.W_OK):
                 raise PermissionError(13, "it is read-only")
-            doomed = [
+            removed = [
                 (store, program, artifact)
                 for store in self.writable_stores()
                 for program in store.programs()
                 if name in (None, program)
                 for artifact in store.ids(program)
             ]
-            for store, program, artifact in doomed:
+            for store, program, artifact in removed:
                 store.discard(program, artifact)
-                self.quarantine.pardon(artifact)
+                self.quarantine.release(artifact)
             self._eviction().remove_loose_blobs(0)
-        return len(doomed)
+        return len(removed)
 
-    def _make_room(self, store: Store, entry: Entry, pulled: Collection[str] | None) -> bool:
+    def _make_room(self, store: Store, entry: CacheEntry, pulled: Collection[str] | None) -> bool:
         for local in self.writable_stores()[1:]:
             # Compiles under another seal came with a copy, and can never be used.
             for stale in set(files.names(local.root.parent)) - {"seal", local.root.name}:

@@ -78,6 +78,7 @@ def sync(*paths: Path) -> None:
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[int]:
+    """Yield a read-only descriptor of a file or folder."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         yield descriptor
@@ -99,6 +100,7 @@ def make_folder(path: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    """Remove a file or folder, if it can be."""
     with contextlib.suppress(OSError):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -123,6 +125,7 @@ def all_names(folder: Path) -> list[str]:
 
 
 def modified(path: Path) -> float:
+    """Return when a file last changed, or 0 if it is gone."""
     try:
         return path.stat().st_mtime
     except OSError:

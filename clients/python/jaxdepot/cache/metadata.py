@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxdepot.cache import files, records
-from jaxdepot.cache.store import Entry, Store
+from jaxdepot.cache.store import CacheEntry, Store
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.names import Reference
@@ -44,6 +44,10 @@ class ResolvedRef:
         """Return the offered artifacts from the last answer down, then those of a newer image."""
         last = self.version or 0
         return sorted(self.offered, key=lambda a: (self.offered[a] > last, -self.offered[a], a))
+
+    def offered_at(self, version: int | None) -> tuple[str, ...]:
+        """Return the offered artifacts of one version."""
+        return tuple(sorted(a for a, number in self.offered.items() if number == version))
 
     def answered(
         self, version: int, artifacts: Collection[str], replaced: Collection[str] = ()
@@ -116,19 +120,20 @@ class MetadataCache:
         self._unsaved: dict[Reference, ResolvedRef] = {}
 
     def flags(self, artifact: str) -> Flags:
+        """Return what is known to restrict an artifact."""
+
         def marked(flag: str, stores: Sequence[Store]) -> bool:
             return any(os.path.lexists(s.root / "flags" / f"{artifact}.{flag}") for s in stores)
 
         heard = self._flags.get(artifact, Flags(artifact))
         # An image cannot hear that its yank was undone.
         current = [self._own] if artifact in self._flags else self._stores
-        return Flags(
-            artifact,
-            heard.yanked or marked("yanked", current),
-            heard.needs_trace or artifact in self._doubted or marked("trace", self._stores),
-        )
+        is_doubted = artifact in self._doubted or marked("trace", self._stores)
+        yanked = heard.yanked or marked("yanked", current)
+        return Flags(artifact, yanked, heard.needs_trace or is_doubted)
 
     def update_flags(self, news: Iterable[Flags]) -> None:
+        """Record the flags that the registry has just sent."""
         for flags in news:
             self._flags[flags.artifact] = flags
             self._set_flag(flags.artifact, "yanked", flags.yanked)
@@ -164,6 +169,7 @@ class MetadataCache:
             files.make_folder(self._own.root / "flags")  # now, since a full disk makes no folder
 
     def is_same_origin(self, origin: str | None) -> bool:
+        """Return whether version numbers from that registry hold for this one."""
         return origin == self.origin or not self._is_known()
 
     def _is_known(self) -> bool:
@@ -196,15 +202,13 @@ class MetadataCache:
         if (after := before.answered(version, artifacts)) != before:
             before = self.resolved(reference)
             # A registry that was restored or rebuilt can give an old number to other code.
-            unknown = [
-                a for a, n in before.offered.items() if n == version and a not in self._flags
-            ]
+            unknown = [a for a in before.offered_at(version) if a not in self._flags]
             after = before.answered(version, artifacts, unknown if artifacts else ())
             kept = self._held(reference.name).union(artifacts, after.best_first()[:_REMEMBERED])
             after = replace(after, offered={a: n for a, n in after.offered.items() if a in kept})
         self._save(reference, after)
 
-    def record_run(self, reference: Reference, entry: Entry) -> None:
+    def record_run(self, reference: Reference, entry: CacheEntry) -> None:
         """Record that a reference booted an artifact. A borrowed answer is not made our own."""
         before = self._recorded(reference)
         if self._is_known() and entry.id not in before.ran:
@@ -243,9 +247,8 @@ class MetadataCache:
         for store, artifact in itertools.product(self._stores, summary.ran):
             for entry in store.entries(folder.name, artifact):
                 resolved = resolved.over(_having_run(entry))
-        return (
-            resolved.answered(summary.version, summary.artifacts) if summary.version else resolved
-        )
+        version = summary.version
+        return resolved.answered(version, summary.artifacts) if version else resolved
 
     def _save(self, reference: Reference, resolved: ResolvedRef) -> None:
         folder, key = self._answers / reference.name, _key(reference)
@@ -288,19 +291,15 @@ def _facts(folder: Path, key: str) -> list[str]:
     return [fact for prefix, _, fact in found if prefix == key and _FACT.fullmatch(fact)]
 
 
-def _having_run(entry: Entry) -> ResolvedRef:
+def _having_run(entry: CacheEntry) -> ResolvedRef:
     offered = {entry.id: entry.version} if entry.version else {}
     return ResolvedRef(offered=offered, ran={entry.id: entry.manifest.signature})
 
 
-def _is_pinned(entry: Entry, pin: Reference) -> bool:
+def _is_pinned(entry: CacheEntry, pin: Reference) -> bool:
     return entry.manifest.release == pin.release if pin.release else entry.version == pin.version
 
 
 def _summary(resolved: ResolvedRef) -> _Summary:
-    best = resolved.best_first()
-    return _Summary(
-        resolved.version,
-        tuple(a for a in best if resolved.offered[a] == resolved.version),
-        tuple(a for a in best if a in resolved.ran),
-    )
+    ran = (artifact for artifact in resolved.best_first() if artifact in resolved.ran)
+    return _Summary(resolved.version, resolved.offered_at(resolved.version), tuple(ran))

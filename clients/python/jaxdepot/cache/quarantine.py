@@ -16,54 +16,56 @@ from typing import NamedTuple
 
 from jaxdepot.cache import files
 
-DEATHS = 2
+CRASHES = 2
 # One more try comes after this long, or after this many boots for a robot with no good clock.
 # Each further death doubles both.
 RETRY_SECONDS = 24 * 3600
 RETRY_BOOTS = 10
 
 
-def is_banned(deaths: int, age: float, boots: int) -> bool:
+def is_quarantined(crashes: int, age: float, boots: int) -> bool:
     """`age` and `boots` count from the last death."""
-    if deaths < DEATHS:
+    if crashes < CRASHES:
         return False
-    factor = 1 << min(deaths - DEATHS, 10)
+    factor = 1 << min(crashes - CRASHES, 10)
     return age < RETRY_SECONDS * factor and boots < RETRY_BOOTS * factor
 
 
-class _Death(NamedTuple):
+class _Crash(NamedTuple):
     when: int
     number: str
     marker: Path
 
 
 class Quarantine:
+    """Counts the crashes of each artifact's loads."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def holds(self, artifact: str, *, count_boot: bool = False) -> bool:
         """Return whether to keep away from an artifact while there is another way to boot."""
-        deaths = self._deaths(artifact)
-        if not deaths:
+        crashes = self._crashes(artifact)
+        if not crashes:
             return False
-        when, _, marker = max(deaths)
+        when, _, marker = max(crashes)
         try:
             # Each boot that passes the artifact over adds a byte to the newest marker.
-            banned = is_banned(_count(deaths), time.time() - when, marker.stat().st_size)
+            quarantined = is_quarantined(_count(crashes), time.time() - when, marker.stat().st_size)
         except OSError:
             return False
-        if banned and count_boot:
+        if quarantined and count_boot:
             with contextlib.suppress(OSError), marker.open("ab") as file:
                 file.write(b".")
-        return banned
+        return quarantined
 
     @contextlib.contextmanager
     def attempt(self, artifact: str) -> Iterator[None]:
         """Wrap loading and warming. Getting through clears the artifact's record."""
-        deaths = self._deaths(artifact)
+        crashes = self._crashes(artifact)
         # Later than every earlier death, whatever the clock has done since.
-        when = max([int(time.time()), *(death.when + 1 for death in deaths)])
-        marker = self._folder / f"{artifact}.{when}.{os.urandom(4).hex()}.{_count(deaths)}"
+        when = max([int(time.time()), *(crash.when + 1 for crash in crashes)])
+        marker = self._folder / f"{artifact}.{when}.{os.urandom(4).hex()}.{_count(crashes)}"
         partial = marker.with_name(files.TEMPORARY + marker.name)
         with contextlib.ExitStack() as stack:
             try:
@@ -76,13 +78,14 @@ class Quarantine:
             except OSError:
                 files.remove(partial)
             yield
-        self.pardon(artifact)
+        self.release(artifact)
 
-    def pardon(self, artifact: str) -> None:
-        for death in self._deaths(artifact):
-            files.remove(death.marker)
+    def release(self, artifact: str) -> None:
+        """Forget an artifact's crashes."""
+        for crash in self._crashes(artifact):
+            files.remove(crash.marker)
 
-    def _deaths(self, artifact: str) -> list[_Death]:
+    def _crashes(self, artifact: str) -> list[_Crash]:
         found = []
         for name in files.names(self._folder):
             if name.startswith(f"{artifact}."):
@@ -90,9 +93,9 @@ class Quarantine:
                 with contextlib.suppress(OSError, ValueError), files.opened(marker) as descriptor:
                     if files.try_lock(descriptor) and os.fstat(descriptor).st_nlink:
                         # The first release's markers end with their random part, so each counts.
-                        found.append(_Death(int(parts[1]), parts[-1], marker))
+                        found.append(_Crash(int(parts[1]), parts[-1], marker))
         return found
 
 
-def _count(deaths: list[_Death]) -> int:
-    return len({death.number for death in deaths})
+def _count(crashes: list[_Crash]) -> int:
+    return len({crash.number for crash in crashes})

@@ -11,6 +11,8 @@ CAPACITY = 500  # past it, the oldest are dropped
 
 
 class Spool:
+    """A bounded queue of boot reports on disk."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -29,12 +31,11 @@ class Spool:
 
     def waiting(self) -> dict[str, BootReport]:
         """Return the reports by file name, oldest first."""
-        return {
-            name: report
-            for name in sorted(files.names(self._folder))
-            if (report := records.read(self._folder / name, BootReport, limits.REPORT_BYTES))
-        }
+        names = sorted(files.names(self._folder))
+        found = {n: records.read(self._folder / n, BootReport, limits.REPORT_BYTES) for n in names}
+        return {name: report for name, report in found.items() if report}
 
     def remove(self, names: Iterable[str]) -> None:
+        """Remove reports that were delivered."""
         for name in names:
             files.remove(self._folder / name)

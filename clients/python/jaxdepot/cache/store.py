@@ -21,50 +21,62 @@ _DIGEST = re.compile(rb"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     """An artifact, from a registry or compiled here."""
 
     text: str  # the manifest
     version: int | None
     signatures: tuple[Signature, ...] = ()
-    # For a local compile: the registry's artifact of the same program, whose flags it shares.
-    twin: str | None = None
+    twin: str | None = None  # the stored name of `upstream_id`
     origin: str | None = None  # the registry that gave it its version: see `MetadataCache`
 
     def __post_init__(self) -> None:
         check_version(self.version)
         if self.twin is not None:
-            check_digest(self.twin, "a twin")
+            check_digest(self.twin, "an upstream id")
+
+    @property
+    def upstream_id(self) -> str | None:
+        """For a local compile, the registry's artifact of that program, whose flags it shares."""
+        return self.twin
 
     @functools.cached_property
     def manifest(self) -> Manifest:
+        """Its parsed text. Raises `InvalidError`."""
         return parse_manifest(self.text)
 
     @functools.cached_property
     def id(self) -> str:
+        """The hash of its text."""
         return artifact_id(self.text)
 
 
 def key_tag(function_hash: str, signature: str) -> str:
+    """Return the part of an entry's file name that its lookup key gives."""
     return function_hash[:12] + signature[:12]
 
 
 def program_tag(program_hash: str) -> str:
+    """Return the part of an entry's file name that its program hash gives."""
     return program_hash[:24]
 
 
 class Store:
+    """Entries by program name, and blobs by digest."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def programs(self) -> list[str]:
+        """Return the names that it has entries for."""
         return sorted(files.names(self.root / "artifacts"))
 
     def ids(self, name: str) -> list[str]:
+        """Return a program's artifact ids, without opening any file."""
         found = (file.removesuffix(".json")[-64:] for file in files.names(self._folder(name)))
         return [id_ for id_ in found if len(id_) == 64 and not id_.strip("0123456789abcdef")]
 
-    def entries(self, name: str, tag: str = "") -> Iterator[Entry]:
+    def entries(self, name: str, tag: str = "") -> Iterator[CacheEntry]:
         """Yield a program's entries, last used first. A `tag` narrows them without opening any."""
         folder = self._folder(name)
         paths = [folder / file for file in files.names(folder) if tag in file]
@@ -72,15 +84,15 @@ class Store:
             if entry := self._read_entry(path):
                 yield entry
 
-    def _read_entry(self, path: Path) -> Entry | None:
+    def _read_entry(self, path: Path) -> CacheEntry | None:
         """Return None for an entry of an unknown format, which stays for a newer release."""
-        entry = records.read(path, Entry, _ENTRY_BYTES)
+        entry = records.read(path, CacheEntry, _ENTRY_BYTES)
         with contextlib.suppress(InvalidError):
             if entry and self._path(entry) == path:
                 return entry
         return None
 
-    def inventory(self) -> tuple[list[Entry], set[str]]:
+    def inventory(self) -> tuple[list[CacheEntry], set[str]]:
         """Return every entry, and the digests that entries of unknown formats name.
 
         Raises `OSError` rather than leave one out, since its blobs would then look unused.
@@ -104,25 +116,29 @@ class Store:
         return None
 
     def has(self, blob: Blob) -> bool:
+        """Return whether there is a file for this blob, whole or not."""
         return os.path.lexists(self.blob_path(blob.digest))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: CacheEntry) -> None:
         """Write an entry. One that replaces another is synced first. Raises `OSError`."""
         records.write(self._path(entry), entry, durable=os.path.lexists(self._path(entry)))
 
-    def sync(self, entry: Entry) -> None:
+    def sync(self, entry: CacheEntry) -> None:
         """Wait until an entry and its blobs would outlast a power cut."""
         blobs = (self.blob_path(blob.digest) for blob in entry.manifest.blobs)
         files.sync(*blobs, self.root / "blobs", self._path(entry), self._path(entry).parent)
 
-    def touch(self, entry: Entry) -> None:
+    def touch(self, entry: CacheEntry) -> None:
+        """Set the time of an entry's last use."""
         with contextlib.suppress(OSError):
             os.utime(self._path(entry))
 
-    def last_used(self, entry: Entry) -> float:
+    def last_used(self, entry: CacheEntry) -> float:
+        """Return the time of an entry's last use."""
         return files.modified(self._path(entry))
 
     def discard(self, name: str, artifact: str) -> None:
+        """Remove an entry, and leave its blobs."""
         for file in files.names(self._folder(name)):
             if file.endswith(f"{artifact}.json"):
                 files.remove(self._folder(name) / file)
@@ -137,15 +153,13 @@ class Store:
         return found
 
     def blob_path(self, digest: str) -> Path:
+        """Return where a blob is kept."""
         return self.root / "blobs" / digest
 
     def _folder(self, name: str) -> Path:
         return self.root / "artifacts" / name
 
-    def _path(self, entry: Entry) -> Path:
+    def _path(self, entry: CacheEntry) -> Path:
         manifest = entry.manifest
-        tags = (
-            key_tag(manifest.function_hash, manifest.signature),
-            program_tag(manifest.program_hash),
-        )
+        tags = key_tag(*manifest.key), program_tag(manifest.program_hash)
         return self._folder(manifest.name) / "{}-{}-{}.json".format(*tags, entry.id)

@@ -1,1 +1,1 @@
-"""The `jaxdepot` command."""
+"""The `jaxdepot` command. `main` finds one of the `commands`, which prints through `output`."""

@@ -3,29 +3,26 @@
 import importlib
 import logging
 import pkgutil
-from pathlib import Path
 from typing import Any
 
 import click
 
-from jaxdepot import __version__
+from jaxdepot.cli import commands
 from jaxdepot.errors import Error
 from jaxdepot.protocol.errors import excerpt
+from jaxdepot.version import __version__
 
-_SUPPORT = {"main", "orders", "output", "connection", "programs"}
 
-
-class Commands(click.Group):
+class _Commands(click.Group):
     """Imports a command only when it is wanted: most need neither jax nor the server."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-        return sorted({module.name for module in modules} - _SUPPORT)
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.lower()
         if name in self.list_commands(ctx):
-            command: click.Command = importlib.import_module(f"jaxdepot.cli.{name}").command
+            command: click.Command = importlib.import_module(f".{name}", commands.__name__).command
             command.name = name
             return command
         if ctx.resilient_parsing:
@@ -43,7 +40,7 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="jaxdepot")
 @click.option("-v", "--verbose", is_flag=True, help="Log each step to standard error.")
 def main(verbose: bool) -> None:

@@ -1,10 +1,8 @@
 """Tables, JSON and warnings. Data goes to standard output, and all else to standard error."""
 
-import atexit
-import contextlib
 import os
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 import click
 import msgspec
@@ -14,20 +12,8 @@ from jaxdepot.protocol.documents import one_line
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-@contextlib.contextmanager
-def output_to_stderr() -> Iterator[None]:
-    """Send what the user's code prints to standard error, from Python or from C."""
-    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
-        # For good, since C flushes its buffer only at exit. The command's data takes a copy.
-        sys.stdout.flush()
-        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
-        os.dup2(2, 1)
-    with contextlib.redirect_stdout(sys.stderr):
-        yield
-    atexit.register(setattr, sys, "stdout", sys.stderr)  # runs ahead of the user's exit handlers
-
-
 def print_json(value: object) -> None:
+    """Print a value as indented JSON."""
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
@@ -44,6 +30,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty
     click.echo("\n".join([styled(first, bold=True), *rest]))
 
 
+def size_in_words(size: int) -> str:
+    """Return a number of bytes in the largest unit that fits."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size} B"
+
+
 def print_fields(fields: Mapping[str, object]) -> None:
     """Print one record, a field a line."""
     width = max(map(len, fields), default=0)
@@ -52,18 +46,25 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 
 def note(message: str) -> None:
+    """Print a remark to standard error."""
     click.echo(_cell(message), err=True)
 
 
 def warn(message: str) -> None:
+    """Print a warning to standard error."""
     click.echo(f"{styled('warning:', colour='yellow')} {_cell(message)}", err=True)
 
 
 def styled(text: str, *, colour: str | None = None, bold: bool | None = None) -> str:
-    # click itself drops the styling when the stream is no terminal.
+    """Style text, unless NO_COLOR is set. click drops the style where there is no terminal."""
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=bold)
 
 
 def _cell(value: object) -> str:
     # Much of this text comes from other people, and must not carry terminal escapes.
     return "-" if value is None or value == "" else one_line(str(value), 2000)
+
+
+def when(moment: datetime | None) -> str | None:
+    """Show a time as it is where the operator sits."""
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else None

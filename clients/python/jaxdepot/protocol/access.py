@@ -29,6 +29,8 @@ def name_pattern(text: str) -> str:
 
 @dataclass(frozen=True)
 class TokenRequest:
+    """The token to make."""
+
     name: str  # need not be unique, so that a token and its successor can overlap
     role: Role
     patterns: tuple[str, ...] = ()  # the programs that it may touch; empty for all
@@ -61,12 +63,16 @@ class Token:
 
 @dataclass(frozen=True)
 class IssuedToken:
+    """A new token, with its secret."""
+
     token: Token
     secret: str = field(repr=False)  # shown this once
 
 
 @dataclass(frozen=True)
 class AuditEntry:
+    """One change in the audit log."""
+
     id: int
     at: datetime
     actor: str  # the token's name

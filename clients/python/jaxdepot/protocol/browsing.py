@@ -18,12 +18,16 @@ MAX_PAGE_SIZE = 500
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """One part of a list."""
+
     items: tuple[T, ...]
     next: str | None = None  # the `cursor` of the next page; None on the last
 
 
 @dataclass(frozen=True)
 class ProgramSummary:
+    """A program, with its channels."""
+
     name: str
     last_version: int  # the highest number given out
     channels: tuple[Channel, ...]
@@ -33,6 +37,8 @@ class ProgramSummary:
 
 @dataclass(frozen=True)
 class Version:
+    """One numbered release of a program."""
+
     program: str
     version: int
     release: str | None
@@ -45,6 +51,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Artifact:
+    """One build, for one input signature and one target."""
+
     id: str
     program: str
     version: int
@@ -69,6 +77,8 @@ class Artifact:
 
 @dataclass(frozen=True)
 class ArtifactDetail(Artifact):
+    """An artifact, with its manifest."""
+
     manifest: str  # the exact text that was signed
     signatures: tuple[Signature, ...]
 
@@ -86,6 +96,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class VersionDiff:
+    """How the builds of two versions differ."""
+
     program: str
     before: int
     after: int

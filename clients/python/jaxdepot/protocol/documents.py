@@ -27,11 +27,7 @@ def encode(value: object) -> bytes:
 
 
 def decode(data: bytes, kind: type[T], what: str, limit: int = limits.RESPONSE_BYTES) -> T:
-    """Parse `data` as a `kind`. Unknown fields are ignored, so that newer peers can add some.
-
-    Raises:
-        InvalidError: it is too large, too deep, not JSON or not a `kind`.
-    """
+    """Parse JSON, or raise `InvalidError`. Unknown fields are ignored, as newer peers add some."""
     if len(data) > limit:
         raise InvalidError(f"{what} is {len(data):,} bytes; the limit is {limit:,}")
     check_nesting(data, what)
@@ -69,10 +65,12 @@ def reading(what: str) -> Iterator[None]:
 
 
 def sha256(data: bytes | bytearray | memoryview) -> str:
+    """Return a digest in hex."""
     return hashlib.sha256(data).hexdigest()
 
 
 def check_digest(value: str, what: str) -> None:
+    """Require a SHA-256 in hex."""
     if not _DIGEST.fullmatch(value):
         raise InvalidError(f"{what} must be 64 lower-case hex digits, not {excerpt(value)}")
 

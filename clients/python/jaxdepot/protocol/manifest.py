@@ -13,6 +13,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Blob:
+    """Stored bytes, named by their content."""
+
     digest: str  # SHA-256 of the stored bytes
     size: int
     unpacked: int | None = None  # the size once decompressed; None when stored as it is
@@ -36,6 +38,8 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Provenance:
+    """Where a build came from."""
+
     git_commit: str | None = None
     git_dirty: bool = False
     ci_run: str | None = None
@@ -101,6 +105,7 @@ class Manifest:
 
     @property
     def requirements_hash(self) -> str:
+        """A hash of its requirements."""
         return sha256(encode(self.requirements))
 
     def text(self) -> str:
@@ -126,7 +131,7 @@ def parse_manifest(text: str) -> Manifest:
 
 
 def manifest_bytes(text: str) -> bytes:
-    # A lone surrogate survives here, to be refused as bad UTF-8 by the parser.
+    """Encode a manifest. A lone surrogate survives, for the parser to refuse as bad UTF-8."""
     return text.encode(errors="surrogatepass")
 
 

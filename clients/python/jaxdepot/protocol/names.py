@@ -37,6 +37,7 @@ def release_label(text: str) -> str:
 
 
 def version_number(text: str) -> int:
+    """Parse a version number as a person typed it."""
     digits = text.strip()
     if not _NUMBER.fullmatch(digits) or len(digits) > 10 or not 1 <= int(digits) <= MAX_VERSION:
         raise InvalidError(
@@ -47,6 +48,7 @@ def version_number(text: str) -> int:
 
 
 def check_version(number: int | None) -> None:
+    """Require None, or a version number within the limit."""
     if number is not None and not 1 <= number <= MAX_VERSION:
         raise InvalidError(f"a version number is from 1 to {MAX_VERSION}")
 

@@ -17,6 +17,8 @@ class Outline:
 
 @dataclass(frozen=True)
 class Difference:
+    """One part that differs between two builds."""
+
     section: str  # "code", "inputs", "requirements" or "target"
     label: str
     before: str | None  # None where the part is absent
@@ -24,10 +26,9 @@ class Difference:
 
 
 def compare_outlines(before: Outline, after: Outline) -> list[Difference]:
-    return [
-        *_compare("code", before.code, after.code),
-        *_compare("inputs", before.inputs, after.inputs),
-    ]
+    """Return the parts of the code and the inputs that differ."""
+    code = _compare("code", before.code, after.code)
+    return [*code, *_compare("inputs", before.inputs, after.inputs)]
 
 
 def compare_manifests(before: Manifest, after: Manifest) -> list[Difference]:
@@ -40,9 +41,7 @@ def compare_manifests(before: Manifest, after: Manifest) -> list[Difference]:
 
 
 def _parts(target: Target) -> dict[str, str]:
-    plain = {
-        name: str(value) for name, value in vars(target).items() if isinstance(value, str | int)
-    }
+    plain = {name: str(v) for name, v in vars(target).items() if isinstance(v, str | int)}
     return plain | target.plugins | target.settings
 
 

@@ -14,6 +14,8 @@ from jaxdepot.protocol.signing import Signature
 
 @dataclass(frozen=True)
 class PushRequest:
+    """A signed manifest."""
+
     manifest: str
     signatures: tuple[Signature, ...]
     latest: bool = True  # whether to move the `latest` channel
@@ -34,11 +36,15 @@ class Upload:
 
 @dataclass(frozen=True)
 class UploadPlan:
+    """The blobs that the registry lacks."""
+
     uploads: tuple[Upload, ...]  # empty when the registry already holds this build
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """The outcome of a push."""
+
     # For a build that was already held, the manifest is the first push's: two compiles of one
     # program need not give the same bytes.
     stored: Offer

@@ -12,12 +12,16 @@ REASON_LENGTH = 500
 
 @dataclass(frozen=True)
 class Rollout:
+    """A version that is staged for some robots."""
+
     version: int
     percent: int  # of the robots that have an id
 
 
 @dataclass(frozen=True)
 class Channel:
+    """A name that points to a version."""
+
     program: str
     name: str
     version: int  # where it points
@@ -42,6 +46,8 @@ class ChannelMove:
 
 @dataclass(frozen=True)
 class ChannelChange:
+    """The outcome of a promotion or a rollback."""
+
     before: Channel | None
     after: Channel
     warnings: tuple[str, ...] = ()  # those that `force` overrode
@@ -49,6 +55,8 @@ class ChannelChange:
 
 @dataclass(frozen=True)
 class PromoteRequest:
+    """Where to point a channel."""
+
     version: int
     revision: int  # the channel's, as last seen; 0 for a new channel
     percent: int = 100
@@ -68,11 +76,15 @@ class PromoteRequest:
 
 @dataclass(frozen=True)
 class RollbackRequest:
+    """Takes a channel's last change back."""
+
     revision: int  # the channel's, as last seen
 
 
 @dataclass(frozen=True)
 class YankRequest:
+    """Withdraws a version."""
+
     reason: str = ""
 
     def __post_init__(self) -> None:

@@ -42,6 +42,8 @@ class Query:
 
 @dataclass(frozen=True)
 class ResolveRequest:
+    """A robot's queries, and what it is."""
+
     machine: Target | None = None  # needed when there are queries
     queries: tuple[Query, ...] = ()
     robot_id: str | None = None  # decides the robot's side in a staged rollout
@@ -125,5 +127,7 @@ class Flags:
 
 @dataclass(frozen=True)
 class ResolveResponse:
+    """The registry's answers, and the flags of the artifacts concerned."""
+
     answers: tuple[Answer, ...]  # in the order of the queries
     flags: tuple[Flags, ...] = ()  # of each held, offered or rejected artifact that is known

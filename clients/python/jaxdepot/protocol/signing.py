@@ -20,6 +20,8 @@ _SIGNATURE = re.compile(r"[A-Za-z0-9_-]{86}")
 
 @dataclass(frozen=True)
 class Signature:
+    """One key's signature over a manifest."""
+
     key: str  # the signer's public key
     value: str
 
@@ -37,18 +39,17 @@ class SigningKey:
 
     @classmethod
     def generate(cls) -> "SigningKey":
+        """Make a new key."""
         return cls(Ed25519PrivateKey.generate())
 
     @classmethod
     def from_pem(cls, pem: str) -> "SigningKey":
         """Read a key, also after a CI secret store has indented it or escaped its line ends."""
-        from cryptography.hazmat.primitives import serialization
+        from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
         lines = pem.removeprefix("\ufeff").replace("\\n", "\n").splitlines()
         try:
-            key = serialization.load_pem_private_key(
-                "\n".join(map(str.strip, lines)).encode(), None
-            )
+            key = load_pem_private_key("\n".join(map(str.strip, lines)).encode(), None)
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
@@ -59,15 +60,14 @@ class SigningKey:
         return cls(key)
 
     def pem(self) -> str:
-        from cryptography.hazmat.primitives import serialization
+        """Return the private key as PEM text."""
+        from cryptography.hazmat.primitives import serialization as forms
 
-        return self._key.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        ).decode()
+        form = forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption()
+        return self._key.private_bytes(*form).decode()
 
     def sign(self, manifest: str) -> Signature:
+        """Sign a manifest's exact text."""
         return Signature(self.public, _to_text(self._key.sign(_CONTEXT + manifest_bytes(manifest))))
 
 
@@ -84,6 +84,7 @@ def public_key(text: str) -> str:
 
 
 def is_valid(signature: Signature, manifest: str) -> bool:
+    """Return whether a signature is over this text, whoever made it."""
     key = Ed25519PublicKey.from_public_bytes(_to_bytes(signature.key.removeprefix(_PREFIX)))
     try:
         key.verify(_to_bytes(signature.value), _CONTEXT + manifest_bytes(manifest))

@@ -18,13 +18,8 @@ _IGNORED_SETTING = UNLISTED + "jax_experimental_colocated_python_object_use_weak
 
 # The settings that the compiler reads. All others shape only the trace.
 _COMPILER_SETTINGS = (
-    DEFAULT_DEVICE,
-    "xla_",
-    "jax_compiler_enable_remat_pass",
-    "jax_disable_most_optimizations",
-    "jax_exec_time_optimization_effort",
-    "jax_memory_fitting_",
-    "jax_optimization_level",
+    *(DEFAULT_DEVICE, "xla_", "jax_compiler_enable_remat_pass", "jax_disable_most_optimizations"),
+    *("jax_exec_time_optimization_effort", "jax_memory_fitting_", "jax_optimization_level"),
     "jax_xla_profile_version",
 )
 
@@ -62,9 +57,7 @@ class Target:
         check_text(self.device_kind, "the target's device_kind", 128)
         pairs = [*self.plugins.items(), *self.settings.items()]
         if len(self.cpu_features) > 256 or len(pairs) > 256:
-            raise InvalidError(
-                "a target has at most 256 CPU features, and 256 plugins and settings"
-            )
+            raise InvalidError("a target has at most 256 features, and 256 plugins and settings")
         words = [*self.cpu_features, *(word for pair in pairs for word in pair)]
         check_text(" ".join(words), "the target's features and settings", 8192)
         if not 1 <= self.devices <= 2**20:

@@ -1,1 +1,1 @@
-"""Talking to the registry and its bucket, never for longer than the timeout allows."""
+"""HTTP: the `registry`'s API and `blobs`, over one `transport`, within `timeouts`."""

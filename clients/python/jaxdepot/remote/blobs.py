@@ -13,9 +13,9 @@ from jaxdepot.errors import RegistryError
 from jaxdepot.protocol.limits import KIB, MIB
 from jaxdepot.protocol.manifest import Blob
 from jaxdepot.protocol.pushing import Upload
-from jaxdepot.remote.patience import REAL_PROGRESS, Patience, Task
 from jaxdepot.remote.progress import Progress
-from jaxdepot.remote.registry import Registry, back_off, check_status
+from jaxdepot.remote.registry import RegistryClient, back_off, check_status
+from jaxdepot.remote.timeouts import MIN_BYTES_PER_SECOND, Task, TimeoutBudget
 
 log = logging.getLogger("jaxdepot")
 
@@ -51,22 +51,27 @@ class Download:
 
     @property
     def received(self) -> memoryview:
+        """The bytes so far."""
         return self._buffer[: self.size]
 
     @property
     def is_verified(self) -> bool:
+        """Whether the bytes so far match the digest."""
         return self._hash.hexdigest() == self.blob.digest
 
     def restart(self) -> None:
+        """Drop the bytes so far."""
         self.size = 0
         self._hash = hashlib.sha256()
 
     def append(self, chunk: bytes | memoryview) -> None:
+        """Take the next bytes."""
         self._buffer[self.size : self.size + len(chunk)] = chunk
         self._hash.update(chunk)
         self.size += len(chunk)
 
     def damaged(self, how: str) -> RegistryError:
+        """Drop the bytes so far, and return the error to raise."""
         self.restart()
         return RegistryError(f"blob {self.blob.digest[:12]} {how}", code="damaged")
 
@@ -77,9 +82,9 @@ class DownloadPool:
     The connections share one link, so speed is judged by the bytes of all of them together.
     """
 
-    def __init__(self, registry: Registry, patience: Patience) -> None:
+    def __init__(self, registry: RegistryClient, budget: TimeoutBudget) -> None:
         self._registry = registry
-        self._patience = patience
+        self._budget = budget
         self._bar = Progress("downloading")
         self._lock = threading.Lock()
         self._downloads: list[Download] = []
@@ -90,6 +95,7 @@ class DownloadPool:
         self._bucket_is_away = False
 
     def start(self, download: Download) -> None:
+        """Queue a download, and start a worker if there is room for one."""
         self._bar.expect(download.blob.size - download.size)
         self._downloads.append(download)
         with self._lock:
@@ -107,8 +113,8 @@ class DownloadPool:
                     self._queue.appendleft(download)
             has_no_thread = is_queued and not self._busy
         if has_no_thread:
-            self._patience.wait_for(lambda _: self._finish(download))
-        self._patience.wait_for(download.arrived.wait)
+            self._budget.wait_for(lambda _: self._finish(download))
+        self._budget.wait_for(download.arrived.wait)
         if download.error:
             raise download.error
         download.kept.wait()  # outside the budget, since a slow disk is no slow network
@@ -119,7 +125,7 @@ class DownloadPool:
 
         A thread that still waits for bytes ends when the client aborts its transport.
         """
-        self._patience.give_up()
+        self._budget.give_up()
         for download in self._downloads:
             if download.arrived.is_set() and not download.error:
                 download.kept.wait()
@@ -169,9 +175,9 @@ class DownloadPool:
         return self._fetch_from(download, url, is_bucket=False)
 
     def _fetch_from(self, download: Download, url: str, is_bucket: bool) -> None:
-        patience, attempt = self._patience, 0
+        budget, attempt = self._budget, 0
         while download.size < download.blob.size:
-            patience.check()
+            budget.check()
             had = download.size
             try:
                 self._read(download, url, is_bucket)
@@ -181,9 +187,9 @@ class DownloadPool:
                     attempt = 0
                 elif was_cut and self._received and not is_bucket:
                     # A link that has carried bytes may well come back within the budget.
-                    patience.sleep(_RECONNECT_SECONDS)
+                    budget.sleep(_RECONNECT_SECONDS)
                 else:
-                    back_off(error, attempt, patience, repeatable=True)
+                    back_off(error, attempt, budget, repeatable=True)
                     attempt += 1
         if not download.is_verified:
             raise download.damaged("does not match its digest")
@@ -193,38 +199,38 @@ class DownloadPool:
         headers = {} if is_bucket else dict(self._registry.headers)
         if download.size:
             headers["Range"] = f"bytes={download.size}-"
-        allowed = self._patience.limit * (_BUCKET_SHARE if is_bucket else 1)
+        allowed = self._budget.limit * (_BUCKET_SHARE if is_bucket else 1)
         # No socket outwaits the budget, since nothing can wake a thread that is connecting.
-        timeout = min(allowed, self._patience.left + 0.05)
+        timeout = min(allowed, self._budget.left + 0.05)
         with self._registry.transport.open("GET", url, headers, None, timeout) as response:
             check_status(response)
             # A server may ignore Range. Bytes that come twice earn no more time.
             position = download.size if response.status == 206 else 0
             deadline, counted = time.monotonic() + allowed, self._received
             while chunk := response.read1(MIB):
-                self._patience.check()
+                self._budget.check()
                 position += len(chunk)
                 if position > download.blob.size:
                     raise download.damaged("is longer than its manifest says")
                 if (count := position - download.size) > 0:
                     download.append(chunk[-count:])
                     self._count(count)
-                now, earned = time.monotonic(), (self._received - counted) / REAL_PROGRESS
+                now, earned = time.monotonic(), (self._received - counted) / MIN_BYTES_PER_SECOND
                 deadline, counted = min(now + allowed, deadline + earned), self._received
                 if now > deadline:
                     raise RegistryError("the download was too slow", code="crawling")
         if download.size < download.blob.size:
-            self._patience.check()  # an aborted read ends like a short body
+            self._budget.check()  # an aborted read ends like a short body
             raise download.damaged("is shorter than its manifest says")
 
     def _count(self, received: int) -> None:
         with self._lock:
             self._received += received
-        self._patience.credit(received)
+        self._budget.credit(received)
         self._bar.advance(received)
 
 
-def upload(registry: Registry, plan: Upload, data: bytes | memoryview, bar: Progress) -> None:
+def upload(registry: RegistryClient, plan: Upload, data: bytes | memoryview, bar: Progress) -> None:
     """Store one blob, or raise `RegistryError`."""
     if plan.url:
         try:
@@ -235,38 +241,36 @@ def upload(registry: Registry, plan: Upload, data: bytes | memoryview, bar: Prog
     return _put(registry, url, registry.headers, data, bar)
 
 
-def patience_for(registry: Registry, size: int) -> Patience:
+def budget_for(registry: RegistryClient, size: int) -> TimeoutBudget:
     """Allow for the registry to hash or store `size` bytes before it answers."""
-    return Patience(2 * registry.timeout + size / (5 * MIB))
+    return TimeoutBudget(2 * registry.timeout + size / (5 * MIB))
 
 
 def _put(
-    registry: Registry,
+    registry: RegistryClient,
     url: str,
     headers: Mapping[str, str],
     data: bytes | memoryview,
     bar: Progress,
 ) -> None:
-    patience = patience_for(registry, len(data))
+    budget = budget_for(registry, len(data))
     headers = {k.lower(): v for k, v in headers.items()} | {"content-length": str(len(data))}
 
     def chunks() -> Iterator[bytes]:
         for start in range(0, len(data), 64 * KIB):
-            patience.check()
+            budget.check()
             yield (chunk := bytes(data[start : start + 64 * KIB]))
-            patience.credit(len(chunk))
+            budget.credit(len(chunk))
             bar.advance(len(chunk))
 
     def send() -> None:
         for attempt in itertools.count():
             try:
-                with registry.transport.open(
-                    "PUT", url, headers, chunks(), patience.limit
-                ) as reply:
+                with registry.transport.open("PUT", url, headers, chunks(), budget.limit) as reply:
                     check_status(reply)
                     reply.read(64 * KIB)
                     return
             except RegistryError as error:
-                back_off(error, attempt, patience, repeatable=True)
+                back_off(error, attempt, budget, repeatable=True)
 
-    patience.wait(Task(send))
+    budget.wait(Task(send))

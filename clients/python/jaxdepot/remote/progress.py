@@ -21,10 +21,12 @@ class Progress:
         self._next_draw = time.monotonic() + _QUIET_SECONDS
 
     def expect(self, count: int) -> None:
+        """Add bytes to the total."""
         with self._lock:
             self._total += count
 
     def advance(self, count: int) -> None:
+        """Count bytes as done."""
         with self._lock:
             self._done = min(self._done + count, self._total)
             if self._visible and time.monotonic() >= self._next_draw:
@@ -35,6 +37,7 @@ class Progress:
                 print(f"\r{self._label} [{bar:-<24}] {size}", end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
+        """Erase the line."""
         with self._lock:
             if self._drawn and self._visible:
                 print("\r\x1b[K", end="", file=sys.stderr, flush=True)

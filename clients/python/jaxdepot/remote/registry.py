@@ -3,21 +3,21 @@
 import itertools
 import math
 import random
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
-from jaxdepot import __version__
+from urllib3 import BaseHTTPResponse
+
 from jaxdepot.errors import InvalidError, RegistryError
 from jaxdepot.protocol import limits
 from jaxdepot.protocol.documents import decode, encode, one_line
 from jaxdepot.protocol.problems import Problem
-from jaxdepot.remote.patience import Patience, Task
+from jaxdepot.remote.timeouts import Task, TimeoutBudget
 from jaxdepot.remote.transport import CutError, Transport, without_credentials
 from jaxdepot.settings import Settings
-
-if TYPE_CHECKING:
-    from urllib3 import BaseHTTPResponse
+from jaxdepot.version import __version__
 
 T = TypeVar("T")
 
@@ -30,14 +30,18 @@ class RefusedError(RegistryError):
     retry_after: float | None = None
 
 
-class Registry:
+@dataclass(frozen=True)
+class _Page(Generic[T]):
+    items: tuple[T, ...]
+    next: str | None = None
+
+
+class RegistryClient:
     """Calls a registry's JSON API, with retries within one time budget."""
 
     def __init__(self, settings: Settings) -> None:
         if not settings.url:
-            raise InvalidError(
-                "no registry is set: set JAXDEPOT_URL, such as http://127.0.0.1:8000"
-            )
+            raise InvalidError("no registry is set: set JAXDEPOT_URL, as to http://127.0.0.1:8000")
         self.url = settings.url
         self.timeout = settings.timeout
         self.transport = Transport(settings.ca_file)
@@ -54,24 +58,18 @@ class Registry:
         body: object = None,
         *,
         params: Mapping[str, object] | None = None,
-        patience: Patience | None = None,
+        budget: TimeoutBudget | None = None,
         repeatable: bool = False,
     ) -> T:
-        """Send `body` as JSON and parse the answer. An empty answer parses as null.
+        """Send `body` as JSON and parse the answer, or raise `RegistryError`.
 
-        Args:
-            path: with its variable parts already checked or quoted.
-            params: the query; those that are None are left out.
-            patience: by default, the `timeout` setting.
-            repeatable: whether sending it twice is harmless. A GET always is.
-
-        Raises:
-            RegistryError: no answer in time, a refusal, or nonsense.
+        `path` must be checked or quoted already, and `params` that are None are left out. Only a
+        GET, or a `repeatable` request, is sent again. The budget is the timeout by default.
         """
         query = urlencode({k: v for k, v in (params or {}).items() if v is not None}, doseq=True)
         url = f"{self.url}{path}?{query}" if query else self.url + path
         data = None if body is None else encode(body)
-        budget = patience or Patience(self.timeout)
+        budget = budget or TimeoutBudget(self.timeout)
         budget.check()
 
         def exchange() -> T:
@@ -84,11 +82,28 @@ class Registry:
 
         return budget.wait(Task(exchange))
 
+    def post(self, path: str, to: type[T], body: object, budget: TimeoutBudget | None = None) -> T:
+        """Make a POST that is harmless to send twice."""
+        return self.call("POST", path, to, body, budget=budget, repeatable=True)
+
+    def list(self, path: str, kind: type[T], **params: object) -> Iterator[T]:
+        """Yield the items of a list, following its cursors."""
+        generic: Any = _Page
+        cursor = None
+        while True:
+            page = self.call("GET", path, generic[kind], params=params | {"cursor": cursor})
+            yield from page.items
+            if page.next is None:
+                return
+            if page.next == cursor:
+                raise RegistryError("the registry repeats one page for ever", code="bad_answer")
+            cursor = page.next
+
     def _exchange(
-        self, method: str, url: str, data: bytes | None, returns: type[T], patience: Patience
+        self, method: str, url: str, data: bytes | None, returns: type[T], budget: TimeoutBudget
     ) -> T:
         headers = self.headers | ({"Content-Type": "application/json"} if data else {})
-        with self.transport.open(method, url, headers, data, patience.limit) as response:
+        with self.transport.open(method, url, headers, data, budget.limit) as response:
             check_status(response)
             # The second read finds an answer that is too long, or one that was cut short.
             answer = response.read(limits.RESPONSE_BYTES) + response.read(1)
@@ -98,7 +113,12 @@ class Registry:
             raise RegistryError(one_line(str(error), 300), response.status, "bad_answer") from None
 
 
-def check_status(response: "BaseHTTPResponse") -> None:
+def connect() -> RegistryClient:
+    """Return a client for the registry that the environment or the settings file names."""
+    return RegistryClient(Settings.load())
+
+
+def check_status(response: BaseHTTPResponse) -> None:
     """Raise `RefusedError` unless the status is a success."""
     status = response.status
     if 200 <= status < 300:
@@ -110,16 +130,15 @@ def check_status(response: "BaseHTTPResponse") -> None:
         error = RefusedError(detail, status, one_line(problem.code, 64))
     except InvalidError:
         hint = "; redirects are not followed, so set the final URL" if 300 <= status < 400 else ""
-        error = RefusedError(
-            f"HTTP {status}, not from a jaxdepot registry{hint}", status, "bad_answer"
-        )
+        message = f"HTTP {status}, not from a jaxdepot registry{hint}"
+        error = RefusedError(message, status, "bad_answer")
     seconds = response.headers.get("Retry-After", "")
     if seconds.isascii() and seconds.isdigit():
         error.retry_after = float(seconds)
     raise error
 
 
-def back_off(error: RegistryError, attempt: int, patience: Patience, repeatable: bool) -> None:
+def back_off(error: RegistryError, attempt: int, budget: TimeoutBudget, repeatable: bool) -> None:
     """Sleep before another try, or raise `error` when one is unsafe, futile or too late."""
     passing = isinstance(error, CutError) or error.status in (502, 503, 504)
     if not (error.status == 429 or (passing and repeatable)):
@@ -129,8 +148,8 @@ def back_off(error: RegistryError, attempt: int, patience: Patience, repeatable:
         raise error
     least = asked or 0.05 * 2 ** min(attempt, 5)
     # Leave time for the request itself.
-    most = min(2 * least, 0.9 * patience.left)
+    most = min(2 * least, 0.9 * budget.left)
     if most < least:
         raise error
     # The jitter keeps a fleet that was turned away together from coming back together.
-    patience.sleep(random.SystemRandom().uniform(least, most))
+    budget.sleep(random.SystemRandom().uniform(least, most))

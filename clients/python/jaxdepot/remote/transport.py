@@ -24,6 +24,8 @@ from jaxdepot.protocol.documents import one_line
 from jaxdepot.protocol.problems import MEDIA_TYPE
 
 _SIGNED_QUERY = re.compile(r"\?[^\s'\"]*(?i:signature)=[^\s'\"]*")
+# Redirects are not followed, so that no token follows one.
+_RAW: Any = dict.fromkeys(("retries", "redirect", "preload_content", "decode_content"), False)
 _ABORT_SECONDS = 0.1
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's X509_V_ERR_CERT_*
 
@@ -114,27 +116,14 @@ class Transport:
         body: bytes | Iterable[bytes] | None,
         timeout: float,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        """Make one request, with no retry. Redirects are not followed, so no token follows one.
-
-        Raises:
-            RegistryError: also for a failure while the body is being read.
-        """
+        """Make one request, with no retry or redirect. Any failure is a `RegistryError`."""
         host = "the server"
         self._in_flight.append(url)
         try:
             host = urlsplit(url).netloc.rpartition("@")[2]
             proxy = _proxy_for(url)
-            response = self._pool(proxy, url.lower().startswith("https:")).request(
-                method,
-                url,
-                body=body,
-                headers=headers,
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                preload_content=False,
-                decode_content=False,
-            )
+            pool = self._pool(proxy, url.lower().startswith("https:"))
+            response = pool.request(method, url, body, headers=headers, timeout=timeout, **_RAW)
             try:
                 if proxy and _may_be_the_proxys_refusal(url, response):
                     raise RegistryError(
@@ -155,15 +144,13 @@ class Transport:
     def _pool(self, proxy: str | None, secure: bool) -> urllib3.PoolManager:
         if manager := self._pools.get((proxy, secure)):
             return manager
-        tls = self._tls() if secure else None
+        options: Any = {"maxsize": 16, "ssl_context": self._tls() if secure else None}
         if proxy is None:
-            manager = urllib3.PoolManager(maxsize=16, ssl_context=tls)
+            manager = urllib3.PoolManager(**options)
         else:
             login = urllib3.util.parse_url(proxy).auth
             headers = urllib3.make_headers(proxy_basic_auth=unquote(login) if login else None)
-            manager = urllib3.ProxyManager(
-                proxy, maxsize=16, ssl_context=tls, proxy_headers=headers
-            )
+            manager = urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
         manager.pool_classes_by_scheme = {
             scheme: functools.partial(pool, sockets=self._sockets)  # type: ignore[misc]
             for scheme, pool in {"http": _HTTPPool, "https": _HTTPSPool}.items()

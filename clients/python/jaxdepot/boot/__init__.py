@@ -1,1 +1,0 @@
-"""The robot's side: find, verify, load and warm a program, or compile it."""

@@ -1,1 +1,0 @@
-"""CI's side: trace, audit, compile, check and bundle a program."""

@@ -1,0 +1,109 @@
+"""`jaxdepot push`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from jaxdepot.cli.output import json_option, note, print_json, print_table, size_in_words, warn
+from jaxdepot.errors import BuildError, InvalidError, requiring
+from jaxdepot.host.target_file import read_target_file
+from jaxdepot.results import Pushed
+
+if TYPE_CHECKING:
+    from jaxdepot.publish.push import FleetPush
+
+
+@click.command()
+@click.argument("specs", metavar="MODULE:ATTR...", nargs=-1, required=True)
+@click.option("--release", metavar="LABEL", help="A tag or commit. One label is one version.")
+@click.option("--latest/--no-latest", default=True, help="Whether to move the latest channel.")
+@click.option("--cpu", metavar="LEVEL", help="Build for a baseline: x86-64-v2, -v3 or -v4.")
+@click.option(
+    "--target",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Build for the machine on which `jaxdepot target` wrote FILE.",
+)
+@click.option(
+    "--for-fleet",
+    is_flag=True,
+    help="Build for each machine that robots reported, and list those that need another runner.",
+)
+@click.option(
+    "--check-timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=120.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long the run in a fresh process may take.",
+)
+@click.option(
+    "--require-no-trace", is_flag=True, help="Fail if robots would have to trace a program."
+)
+@click.option(
+    "--assume-pure",
+    metavar="PACKAGE",
+    multiple=True,
+    help="Vouch that what this library reads while tracing cannot change the program.",
+)
+@json_option
+def command(
+    specs: tuple[str, ...],
+    release: str | None,
+    latest: bool,
+    cpu: str | None,
+    target: Path | None,
+    for_fleet: bool,
+    check_timeout: float,
+    require_no_trace: bool,
+    assume_pure: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Compile, check, sign and upload programs.
+
+    ATTR is a Program, a list of them, or a function that returns either. All are built and checked
+    before the first is uploaded.
+    """
+    with requiring("a push"):
+        from jaxdepot.publish.push import PushOptions, push, push_for_fleet
+    if (cpu is not None) + (target is not None) + for_fleet > 1:
+        raise InvalidError("--cpu, --target and --for-fleet each say what to build for: give one")
+    # JAX would take 75% of a GPU at once, and starve the check and the builds for other targets.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    order = PushOptions(specs, release, latest, check_timeout, require_no_trace, assume_pure)
+    if for_fleet:
+        result = push_for_fleet(order)
+        (print_json if as_json else _print_fleet_push)(result)
+        if result.failures:
+            raise BuildError("; ".join(result.failures))
+        return
+    pushed = push(order, cpu, read_target_file(target) if target else None)
+    if as_json:
+        print_json(pushed)
+    else:
+        for one in pushed:
+            _print_pushed(one)
+
+
+def _print_fleet_push(result: "FleetPush") -> None:
+    for pushed in result.pushed:
+        _print_pushed(pushed)
+    for message in result.notes:
+        warn(message)
+    if result.unbuilt:
+        click.echo("\nThis runner cannot build for:")
+    rows = ((unbuilt.target, unbuilt.robots, unbuilt.runner) for unbuilt in result.unbuilt)
+    print_table(("target", "robots", "needs"), rows)
+
+
+def _print_pushed(pushed: Pushed) -> None:
+    outcome = "repaired" if pushed.repaired else "pushed" if pushed.created else "already there"
+    click.echo(f"{pushed.name}@{pushed.version} {outcome}: {pushed.inputs} on {pushed.target}")
+    times = f"trace {pushed.trace_seconds:.2f} s, compile {pushed.compile_seconds:.2f} s"
+    click.echo(f"  {times}, size {size_in_words(pushed.size)}")
+    for warning in pushed.warnings:
+        warn(f"{pushed.name}: {warning}")
+    for advice in pushed.advice:
+        note(f"advice: {pushed.name}: {advice}")

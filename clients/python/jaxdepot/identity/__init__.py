@@ -1,1 +1,0 @@
-"""Who a program is and what this machine is, found without tracing."""

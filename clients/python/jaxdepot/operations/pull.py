@@ -1,0 +1,103 @@
+"""Filling a cache ahead of a boot, for this machine or another."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from jaxdepot.cache.cache import Cache
+from jaxdepot.errors import Error, NoArtifactError, requiring
+from jaxdepot.loading.candidate import Candidate
+from jaxdepot.loading.fetcher import Fetcher
+from jaxdepot.loading.load_log import LoadLog, Miss, MissError
+from jaxdepot.protocol import target
+from jaxdepot.protocol.resolving import Answer, Query
+from jaxdepot.protocol.target import Target
+from jaxdepot.remote.registry import RegistryClient
+from jaxdepot.runtimes.protocol import open_runtime
+from jaxdepot.settings import Settings
+
+
+@dataclass(frozen=True)
+class Pulled:
+    """An artifact that is in the cache now."""
+
+    name: str
+    version: int | None
+    artifact: str
+    inputs: str
+    portable: bool  # no executable fits, so the robot's first boot will compile this form
+    downloaded: int  # bytes
+
+
+def pull(wanted: Sequence[str], settings: Settings, machine: Target | None = None) -> list[Pulled]:
+    """Cache the best artifact of each signature, with every check that a boot makes of it.
+
+    Each of `wanted` is a reference or a `MODULE:ATTR`. Raises `NoArtifactError` if nothing fits
+    one, and `Error` if a download fails or the cache has no room for them all.
+    """
+    registry = RegistryClient(settings)
+    fetcher = Fetcher(settings, Cache(settings), lambda: registry)
+    queries = [query for text in wanted for query in _queries(text)]
+    machine = machine or open_runtime().target()
+    pulled: list[Pulled] = []
+    with contextlib.closing(fetcher):
+        for query, answer in zip(queries, fetcher.resolve(queries, machine), strict=True):
+            if isinstance(answer, Miss):
+                name = query.reference or query.name
+                raise Error(f"cannot pull {name}: registry: {answer.reason}")
+            for candidate, is_portable in _choose(fetcher, machine, query, answer):
+                pulled.append(_fetch(candidate, is_portable, {p.artifact for p in pulled}))
+    return pulled
+
+
+def _queries(text: str) -> list[Query]:
+    if ":" not in text:
+        return [Query(reference=text)]
+    with requiring("pulling by function"):
+        from jaxdepot.operations.explain import queries_for
+    return queries_for(text)
+
+
+def _choose(
+    fetcher: Fetcher, machine: Target, query: Query, answer: Answer
+) -> list[tuple[Candidate, bool]]:
+    """Return the artifacts to fetch, and for each whether only its portable form fits."""
+    log = LoadLog(query.reference or query.name or "")
+    exact = target.why_unfit_by_name if query.reference else target.why_unfit
+    best: dict[str, tuple[Candidate, bool]] = {}
+    for offers, fit in (answer.offers, exact), (answer.portable, target.why_not_portable):
+        usable = []
+        for candidate in (Candidate.offered(fetcher, offer) for offer in offers):
+            if miss := candidate.why_not(query, machine, fit):
+                candidate.pass_over(log, *miss)
+            else:
+                usable.append(candidate)
+        usable.sort(key=lambda c: target.trace_distance(c.entry.manifest.target, machine))
+        for candidate in usable:
+            manifest = candidate.entry.manifest
+            # By function, only the robot can tell whose requirements it meets.
+            kind = manifest.signature if query.reference else manifest.requirements_hash
+            best.setdefault(kind, (candidate, fit is not exact))
+    if not best:
+        log.note_rejections(answer.rejected)
+        if answer.absent:
+            log.note("registry", "absent", answer.absent)
+        where = f" for {machine}" if answer.rejected else ""
+        raise NoArtifactError(f"cannot pull {log.name}{where}", log.lines)
+    return list(best.values())
+
+
+def _fetch(candidate: Candidate, is_portable: bool, pulled: Collection[str]) -> Pulled:
+    entry, manifest = candidate.entry, candidate.entry.manifest
+    unneeded = (manifest.outline, manifest.executable if is_portable else None)
+    blobs = [blob for blob in manifest.blobs if blob not in unneeded]
+    candidate.prefetch(blobs)
+    try:
+        for blob in blobs:
+            candidate.stored(blob)
+    except MissError as error:
+        raise Error(f"cannot pull {manifest.name}: {error}") from None
+    if why := candidate.keep(pulled=pulled):
+        raise Error(f"cannot keep {manifest.name}: {why}")
+    size = sum(map(len, candidate.fetched.values()))
+    return Pulled(manifest.name, entry.version, entry.id, manifest.inputs, is_portable, size)

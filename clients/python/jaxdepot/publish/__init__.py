@@ -1,0 +1,5 @@
+"""Publishing: from a `Program` to a signed artifact in the registry.
+
+`push` takes programs through the steps: `build` compiles each for a `build_target`, `verify` checks
+it in a fresh process, and `upload` signs and sends it. `x86` builds for another CPU than this one.
+"""

@@ -1,0 +1,48 @@
+"""What `push` has to say about a program that works, but could work better."""
+
+from collections.abc import Iterator
+
+from jaxdepot.arguments import trees
+from jaxdepot.protocol.limits import MIB
+from jaxdepot.source.bundle import Bundle
+
+_MANY_LEAVES = 200
+_MODEL_LEAVES = 4
+_LARGE_EXECUTABLE = 16 * MIB
+
+
+def advise(bundle: Bundle) -> Iterator[str]:
+    """Yield the ways in which a program could be called faster, or travel better."""
+    interface = bundle.interface
+    for parameter in interface.parameters:
+        is_model = parameter.tree is not None and parameter.tree.kind == "record"
+        # What the program returns is state, which changes with each call and cannot be bound.
+        if (
+            is_model
+            and len(parameter.leaves) >= _MODEL_LEAVES
+            and not _holds(interface.outputs, parameter.tree)
+        ):
+            yield (
+                f"{parameter.label} is a {parameter.tree.name} of {len(parameter.leaves)} arrays, "  # type: ignore[union-attr]
+                "taken apart again at each call. If it stays the same, use executable.bind(…) once."
+            )
+    leaves = interface.flat_inputs + len(interface.flat_outputs)
+    if leaves >= _MANY_LEAVES and not interface.pack:
+        yield f"each call moves {leaves:,} arrays one by one. Program(…, pack=True) moves a few."
+    size = bundle.manifest.executable.unpacked or 0
+    if size >= _LARGE_EXECUTABLE:
+        yield (
+            f"the executable is {size / 1e6:.0f} MB. Captured arrays stay inside it when they are "
+            "under 256 KiB each, or the program is sharded: pass them as an argument, and bind it."
+        )
+    nodes = [interface.outputs, *(parameter.tree for parameter in interface.parameters)]
+    if names := sorted({name for node in nodes for name in trees.partial_classes(node)}):
+        yield (
+            f"{', '.join(names)} cannot travel as plain data: a robot that loads by name gets "
+            "stand-ins without the field names or the static data. Dicts, named tuples and "
+            "registered dataclasses travel whole."
+        )
+
+
+def _holds(tree: trees.Node | None, part: trees.Node | None) -> bool:
+    return tree is not None and (tree == part or any(_holds(c, part) for c in tree.children))

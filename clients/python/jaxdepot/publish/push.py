@@ -1,0 +1,174 @@
+"""Pushing programs: in this process, in one set up for a target, or for a fleet."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from jaxdepot.errors import BuildError, InvalidError
+from jaxdepot.program import Program
+from jaxdepot.protocol.documents import encode
+from jaxdepot.protocol.errors import excerpt
+from jaxdepot.protocol.fleet import FleetTarget
+from jaxdepot.protocol.target import Target, runner_needed
+from jaxdepot.publish.build import build, with_keys_checked
+from jaxdepot.publish.build_target import BuildTarget
+from jaxdepot.publish.upload import Publisher
+from jaxdepot.publish.verify.lookup_key import by_reference
+from jaxdepot.remote.registry import connect
+from jaxdepot.results import Pushed
+from jaxdepot.runtimes.jax.forks import check_not_forked
+from jaxdepot.settings import Settings
+from jaxdepot.source.specs import find_programs, users_code
+
+# Marks the process that was started with a target's environment, so that it does not start another.
+_PREPARED = "_JAXDEPOT_PREPARED_FOR_TARGET"
+
+
+@dataclass(frozen=True)
+class PushOptions:
+    """What to push, whichever machine it is built for."""
+
+    specs: tuple[str, ...]
+    release: str | None
+    latest: bool
+    check_timeout: float
+    require_no_trace: bool = False
+    assume_pure: tuple[str, ...] = ()
+
+    def programs(self) -> list[Program]:
+        """Import the programs."""
+        return [program for spec in self.specs for program in find_programs(spec)]
+
+    def as_flags(self) -> list[str]:
+        """Return the arguments that give `jaxdepot push` these options."""
+        flags = [f"--check-timeout={self.check_timeout}", f"--{'no-' * (not self.latest)}latest"]
+        flags += [] if self.release is None else [f"--release={self.release}"]
+        flags += ["--require-no-trace"] * self.require_no_trace
+        flags += (f"--assume-pure={package}" for package in self.assume_pure)
+        return [*flags, "--", *self.specs]
+
+
+def push_program(program: Program, settings: Settings, release: str | None, latest: bool) -> Pushed:
+    """Push one program for this machine."""
+    check_not_forked()
+    publisher = Publisher(settings, release, latest)
+    (built,) = with_keys_checked([build(program, BuildTarget())], lambda: by_reference(program))
+    return publisher.publish(built)
+
+
+def push(
+    options: PushOptions, cpu: str | None = None, target: Target | None = None
+) -> Sequence[Pushed]:
+    """Build and check every program, for a baseline, a target or this machine; then upload all."""
+    publisher = Publisher(Settings.load(), options.release, options.latest)
+    build_target = BuildTarget() if cpu is None else BuildTarget.for_cpu(cpu)
+    build_target = BuildTarget.for_target(target) if target else build_target
+    if build_target.environment and not os.environ.pop(_PREPARED, None):
+        return _push_elsewhere(options, build_target, cpu, target)
+    with build_target.flags_kept():
+        programs = options.programs()
+    builds, pure = [], {_package_name(text) for text in options.assume_pure}
+    for program in programs:
+        with users_code(f"building {program.name}"):
+            builds.append(build(program, build_target, options.check_timeout, pure))
+    builds = with_keys_checked(builds, lambda: options.programs, pure)
+    if options.require_no_trace:
+        reasons = [f"{b.bundle.manifest.name}: {why}" for b in builds for why in b.needs_trace]
+        reasons += (f"{b.bundle.manifest.name}: {b.unchecked}" for b in builds if b.unchecked)
+        _refuse_trace(reasons, "so nothing was uploaded")
+    pushed = [publisher.publish(built) for built in builds]
+    if options.require_no_trace:
+        reasons = [f"{p.name}: {p.warnings[0]}" for p in pushed if p.needs_trace]
+        _refuse_trace(reasons, "as the registry found after the upload")
+    return pushed
+
+
+def _refuse_trace(reasons: Sequence[str], outcome: str) -> None:
+    if reasons:
+        raise BuildError("\n  - ".join([f"robots would have to trace, {outcome}:", *reasons]))
+
+
+def _package_name(text: str) -> str:
+    """Return the top-level package that `--assume-pure` names, as it is imported."""
+    name = text.strip().replace("-", "_").partition(".")[0]
+    for spelling in name, name.lower():
+        if spelling in sys.modules or (name.isidentifier() and importlib.util.find_spec(spelling)):
+            return spelling
+    raise InvalidError(
+        f"--assume-pure: there is no package {excerpt(text)}. Give the name that `import` takes."
+    )
+
+
+def _push_elsewhere(
+    options: PushOptions, build_target: BuildTarget, cpu: str | None, target: Target | None
+) -> Sequence[Pushed]:
+    """Push from a new process, since JAX reads a target's settings only as it starts."""
+    choice = "--target=/dev/stdin" if target else f"--cpu={cpu}"
+    done = subprocess.run(
+        [sys.executable, "-m", "jaxdepot", "push", "--json", choice, *options.as_flags()],
+        input=encode(target),
+        stdout=subprocess.PIPE,
+        env=os.environ | build_target.environment | {_PREPARED: "1"},
+        check=False,
+    )
+    if done.returncode:
+        raise BuildError(f"the build for {build_target.machine} failed")
+    # Python's own start, with its `sitecustomize`, may have written to standard output first.
+    return msgspec.json.decode(done.stdout[done.stdout.rfind(b"[\n  {\n") :], type=list[Pushed])
+
+
+@dataclass(frozen=True)
+class Unbuilt:
+    """A kind of robot that this runner cannot build for."""
+
+    target: Target
+    robots: int
+    runner: str  # the one that it needs
+
+
+@dataclass(frozen=True)
+class FleetPush:
+    """The outcome of `push_for_fleet`."""
+
+    pushed: list[Pushed] = field(default_factory=list)
+    unbuilt: list[Unbuilt] = field(default_factory=list)  # by this runner
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def push_for_fleet(options: PushOptions) -> FleetPush:
+    """Build for each machine that reported these programs. One failure does not stop the rest."""
+    Publisher(Settings.load(), options.release, options.latest)  # checks the settings
+    # The programs' modules may set JAX's variables, and each build must start without those.
+    environment = os.environ.copy()
+    names = sorted({program.name for program in options.programs()})
+    os.environ.clear()
+    os.environ.update(environment)
+    registry, result = connect(), FleetPush()
+    path = "/v1/fleet/targets"
+    reported = [kind for name in names for kind in registry.list(path, FleetTarget, program=name)]
+    if not reported:
+        result.notes.append("no robot has reported these programs: building for this runner")
+        result.pushed.extend(push(options))
+    # Where several programs share a machine, the one on the most robots comes last and counts.
+    machines = {encode(kind.target): kind for kind in sorted(reported, key=lambda k: k.robots)}
+    for kind in machines.values():
+        try:
+            build_target = BuildTarget.for_target(kind.target)
+        except BuildError:
+            result.unbuilt.append(Unbuilt(kind.target, kind.robots, runner_needed(kind.target)))
+            continue
+        try:
+            result.pushed.extend(_push_elsewhere(options, build_target, None, kind.target))
+        except BuildError as error:
+            result.failures.append(str(error))
+    built = {(pushed.name, pushed.inputs) for pushed in result.pushed}
+    wanted = {(kind.program, gap.inputs) for kind in reported for gap in kind.gaps if gap.inputs}
+    for name, inputs in sorted(wanted - built) if built else ():
+        result.notes.append(f"robots call {name} with {inputs}, which no Program here has")
+    return result

@@ -1,0 +1,89 @@
+"""Signing a build, and sending it to the registry."""
+
+from collections.abc import Mapping
+
+from jaxdepot.errors import BuildError, RegistryError
+from jaxdepot.operations.signing import cosign
+from jaxdepot.protocol import limits
+from jaxdepot.protocol.documents import one_line
+from jaxdepot.protocol.manifest import Manifest, artifact_id, manifest_bytes, parse_manifest
+from jaxdepot.protocol.names import release_label
+from jaxdepot.protocol.pushing import PushRequest, Receipt, UploadPlan
+from jaxdepot.publish.build import Build
+from jaxdepot.publish.provenance import provenance
+from jaxdepot.publish.verify import lookup_key
+from jaxdepot.remote.blobs import budget_for, upload
+from jaxdepot.remote.progress import Progress
+from jaxdepot.remote.registry import RegistryClient
+from jaxdepot.results import Pushed
+from jaxdepot.settings import Settings
+
+
+class Publisher:
+    """Signs and uploads builds. It checks its settings at once, so a mistake costs no compile."""
+
+    def __init__(self, settings: Settings, release: str | None = None, latest: bool = True) -> None:
+        lookup_key.refuse_nested_push()
+        self._registry = RegistryClient(settings)
+        self._key = settings.read_signing_key()
+        self._trusted = {*settings.trusted_keys, self._key.public}
+        self._release = None if release is None else release_label(release)
+        self._latest = latest
+
+    def publish(self, built: Build) -> Pushed:
+        """Sign and upload a build, and gather what there is to say about it."""
+        manifest = built.bundle.changed(release=self._release, provenance=provenance()).manifest
+        receipt = self._send(manifest, built.bundle.blobs)
+        warnings = [f"robots must trace it, since {reason}" for reason in built.needs_trace]
+        if receipt.gap:
+            warnings.append(
+                f"its key is also that of different code, in artifact {receipt.gap[0][:12]}, so "
+                "something outside the function hash shapes the trace. Robots must trace both."
+            )
+        warnings += [one_line(warning, 500) for warning in receipt.warnings]
+        warnings += built.warnings
+        if built.own_examples not in (None, parse_manifest(receipt.stored.manifest).examples):
+            warnings.append(
+                f"its example values were not stored: version {receipt.stored.version} has this "
+                "build already, and keeps the examples that it has. To ship new weights, close "
+                "over them, or push with a new --release."
+            )
+        if receipt.yanked:
+            warnings.append(f"version {receipt.stored.version} is yanked, so robots do not load it")
+        if why := cosign(self._registry, receipt.stored, self._key, self._trusted):
+            warnings.append(why)
+        return Pushed(
+            name=manifest.name,
+            version=receipt.stored.version,
+            artifact=artifact_id(receipt.stored.manifest),
+            created=receipt.created,
+            repaired=receipt.repaired,
+            inputs=manifest.inputs,
+            target=str(manifest.target),
+            needs_trace=bool(built.needs_trace or receipt.gap),
+            warnings=tuple(warnings),
+            advice=built.advice + ((built.unchecked,) if built.unchecked else ()),
+            trace_seconds=built.trace_seconds,
+            compile_seconds=built.compile_seconds,
+            size=sum(blob.size for blob in (manifest.executable, *manifest.constants)),
+        )
+
+    def _send(self, manifest: Manifest, blobs: Mapping[str, bytes | memoryview]) -> Receipt:
+        registry = self._registry
+        text = manifest.text()
+        if len(manifest_bytes(text)) > limits.MANIFEST_BYTES:
+            raise BuildError(f"{manifest.name}'s manifest is over {limits.MANIFEST_BYTES:,} bytes")
+        request = PushRequest(text, (self._key.sign(text),), self._latest)
+        budget = budget_for(registry, 0)
+        plan = registry.post("/v1/uploads", UploadPlan, request, budget)
+        if any(wanted.digest not in blobs for wanted in plan.uploads):
+            raise RegistryError("the registry asks for a blob that is not ours", code="bad_answer")
+        size = sum(len(blobs[wanted.digest]) for wanted in plan.uploads)
+        bar = Progress(f"uploading {manifest.name}", size)
+        try:
+            for wanted in plan.uploads:
+                upload(registry, wanted, blobs[wanted.digest], bar)
+        finally:
+            bar.close()
+        budget = budget_for(registry, sum(blob.size for blob in manifest.blobs))
+        return registry.post("/v1/artifacts", Receipt, request, budget)

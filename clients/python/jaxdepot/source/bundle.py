@@ -1,0 +1,111 @@
+"""Putting a compiled trace into blobs under a manifest."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+from jax.experimental.serialize_executable import serialize
+from msgspec.structs import replace
+
+from jaxdepot.arguments import static_data, trees
+from jaxdepot.arguments.interface import Interface, Parameter
+from jaxdepot.errors import BuildError
+from jaxdepot.protocol.compression import Bytes, compressed
+from jaxdepot.protocol.documents import one_line
+from jaxdepot.protocol.manifest import FORMAT, Blob, Manifest
+from jaxdepot.runtimes.jax import arrays, jax_private
+from jaxdepot.runtimes.jax.leaves import has_x64
+from jaxdepot.runtimes.jax.machine import this_machine
+from jaxdepot.runtimes.jax.pytrees import PYTREES
+from jaxdepot.source.fingerprint.identity import exact_fingerprint
+from jaxdepot.source.output_tree import write_recipe
+from jaxdepot.source.tracing.trace import Staged, Trace, result_types
+from jaxdepot.source.tracing.unsupported import refuse_unserializable
+
+_OPAQUE_RESULT = "the classes or static data of its result can be rebuilt only by tracing"
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """An artifact before it is signed: its manifest and its blobs."""
+
+    manifest: Manifest
+    interface: Interface
+    blobs: dict[str, Bytes]  # by digest
+
+    def changed(self, **fields: Any) -> "Bundle":
+        """Return a copy with other fields in its manifest."""
+        return Bundle(dataclasses.replace(self.manifest, **fields), self.interface, self.blobs)
+
+    def with_blob(self, role: str, stored: tuple[Blob, Bytes]) -> "Bundle":
+        """Return a copy that also holds this blob."""
+        made = self.changed(**{role: stored[0]})
+        return dataclasses.replace(made, blobs=self.blobs | {stored[0].digest: stored[1]})
+
+
+def bundle(trace: Trace, compiled: jax.stages.Compiled, payload: bytes) -> Bundle:
+    """Put a serialized program into blobs. Its target is this very machine."""
+    staged, identity = trace.staged, trace.identity
+    devices = jax_private.executable_devices(compiled)
+    interface = _interface(trace, compiled, devices)
+    executable, described = compressed(payload), compressed(interface.encode())
+    constants = {c.digest: arrays.raw_bytes(value) for c, value in staged.constants.items()}
+    needs_trace = trace.findings.needs_trace + (_OPAQUE_RESULT,) * (not interface.output_recipe)
+    manifest = Manifest(
+        format=FORMAT,
+        name=staged.program.name,
+        function_hash=identity.function_hash,
+        signature=identity.signature,
+        program_hash=trace.program_hash,
+        inputs=identity.inputs,
+        target=dataclasses.replace(this_machine(devices[0].platform), devices=len(devices)),
+        executable=executable[0],
+        interface=described[0],
+        constants=tuple(Blob(c.digest, len(constants[c.digest])) for c in staged.constants),
+        requirements=trace.findings.requirements,
+        needs_trace=needs_trace[:20],
+    )
+    blobs = {blob.digest: data for blob, data in (executable, described)}
+    return Bundle(manifest, interface, blobs | constants)
+
+
+def serialized(staged: Staged, compiled: jax.stages.Compiled) -> bytes:
+    """Serialize a program that has not run yet, or raise `BuildError`."""
+    refuse_unserializable(staged)
+    try:
+        payload: bytes = serialize(compiled)[0]
+    except Exception as error:
+        why = one_line(f"JAX does not serialize it ({type(error).__name__}: {error}).", 300)
+        raise BuildError(f"{staged.program.name} cannot be stored: {why}") from error
+    return payload
+
+
+def _interface(trace: Trace, compiled: jax.stages.Compiled, devices: list[Any]) -> Interface:
+    staged, program = trace.staged, trace.staged.program
+    shardings = jax.tree.leaves((compiled.input_shardings, compiled.output_shardings))
+    meshes = [s.mesh for s in shardings if isinstance(s, jax.sharding.NamedSharding)]
+    return Interface(
+        parameters=tuple(map(_described, program.describe_parameters(), program.by_place.values())),
+        outputs=PYTREES.describe(staged.traced.out_info, exact_fingerprint),
+        output_leaves=staged.output_leaves if program.pack else (),
+        output_recipe=write_recipe(staged.outputs, trace.identity),
+        constants=tuple(staged.constants),
+        pack=program.pack,
+        flat_inputs=compiled.in_tree.num_leaves,
+        flat_outputs=result_types(staged.final),
+        devices=tuple(device.id for device in devices),
+        mesh=tuple(meshes[0].shape.items()) if meshes and len(devices) > 1 else (),
+        custom_calls=staged.custom_calls,
+        effects=staged.has_effects,
+        x64=has_x64(),
+        filters=program.needs_filter(staged.outputs),
+    )
+
+
+def _described(parameter: Parameter, value: Any) -> Parameter:
+    if not parameter.static:
+        return replace(parameter, tree=PYTREES.describe(value, exact_fingerprint))
+    fingerprint, digest = exact_fingerprint(value), static_data.digest(value)
+    literal = trees.to_literal(value)
+    return replace(parameter, fingerprint=fingerprint, literal=literal, digest=digest)

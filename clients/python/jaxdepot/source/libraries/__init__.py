@@ -1,0 +1,1 @@
+"""Libraries count as `requirements` beside the key: their `packages`, and their `state`."""
