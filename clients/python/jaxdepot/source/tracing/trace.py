@@ -159,13 +159,13 @@ def plain_trace(program: CanonicalProgram, fn: Callable[..., Any] | None = None)
         return (fn or program.apply)(*args, **kwargs)
 
     static, donated, dynamic = program.static, program.donated, program.dynamic
-    options = program.options | {"static_argnums": static.numbers, "static_argnames": static.names}
+    options: dict[str, Any] = {"static_argnums": static.numbers, "static_argnames": static.names}
     if not program.pack:
         options |= {"donate_argnums": donated.numbers, "donate_argnames": donated.names}
     if not PYTREES.has_values(dynamic):
         dynamic = jax.tree.map(_undeleted, dynamic)
     args, kwargs = program.static.merge(dynamic, program.statics)
-    return jax.jit(function, **options).trace(*args, **kwargs)
+    return jax.jit(function, **program.options, **options).trace(*args, **kwargs)
 
 
 def _named(function: Callable[..., Any]) -> Callable[..., Any]:
