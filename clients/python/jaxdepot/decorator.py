@@ -46,7 +46,7 @@ class Jitted:
         return self if instance is None else types.MethodType(self, instance)
 
     def __jaxdepot_jit__(self) -> Any:
-        """For identity, this is `jax.jit` of the same function."""
+        """Return `jax.jit` of the same function, which is what the fingerprint describes."""
         return self._cache.jit
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -103,7 +103,7 @@ def jit(
     client: Client | None = None,
     **options: Any,
 ) -> Any:
-    """A drop-in for `jax.jit`, which loads each new signature as `Client.load` does.
+    """Wrap a function as `jax.jit` does, but load each new signature as `Client.load` does.
 
     Inside `jit`, `grad` or `vmap` it traces as usual.
 

@@ -75,7 +75,7 @@ class Cache:
         return upstream.union(*(store.ids(name) for store in self.signed))
 
     def blob(self, blob: Blob) -> memoryview | None:
-        """A blob proves itself by its digest, so any store's copy will do."""
+        """Return a blob's bytes from whichever store has a copy that matches its digest."""
         for store in (*self.writable_stores(), *self.signed[1:]):
             if (data := store.blob(blob)) is not None:
                 return data

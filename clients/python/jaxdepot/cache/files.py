@@ -117,7 +117,7 @@ def names(folder: Path) -> list[str]:
 
 
 def all_names(folder: Path) -> list[str]:
-    """Like `names`, but raise `OSError` for a folder that exists and cannot be listed."""
+    """List as `names` does, but raise `OSError` for a folder that exists and cannot be listed."""
     try:
         return [name for name in os.listdir(folder) if not name.startswith(TEMPORARY)]
     except (FileNotFoundError, NotADirectoryError):

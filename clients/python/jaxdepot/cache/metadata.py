@@ -79,7 +79,7 @@ class ResolvedRef:
 
     @classmethod
     def from_facts(cls, facts: Iterable[str]) -> "ResolvedRef":
-        """Where two writers or a crash left a contradiction, the more careful fact holds."""
+        """Parse stored names. Of two that contradict each other, the more careful one holds."""
         found = list(filter(None, map(_FACT.fullmatch, facts)))
         withdrawn = frozenset(m["withdrawn"] for m in found if m["withdrawn"])
         offers = {m["offered"]: int(m["version"]) for m in found if m["offered"]}

@@ -1,10 +1,10 @@
 """Keeping a robot away from an artifact that kills it.
 
 A load holds a lock on a marker file, and removes it when it ends in any orderly way. So a marker
-that nobody holds is a death. A power cut looks the same, which is why no verdict is final.
+that nobody holds is a crash. A power cut looks the same, which is why no verdict is final.
 
-Loads that run side by side die of one cause, so they count once: a marker is numbered by the deaths
-that came before its load began, and markers with one number are one death.
+Loads that run side by side crash for one cause, so they count once: a marker is numbered by the
+crashes that came before its load began, and markers with one number are one crash.
 """
 
 import contextlib
@@ -18,13 +18,13 @@ from jaxdepot.cache import files
 
 CRASHES = 2
 # One more try comes after this long, or after this many boots for a robot with no good clock.
-# Each further death doubles both.
+# Each further crash doubles both.
 RETRY_SECONDS = 24 * 3600
 RETRY_BOOTS = 10
 
 
 def is_quarantined(crashes: int, age: float, boots: int) -> bool:
-    """`age` and `boots` count from the last death."""
+    """Return whether to avoid an artifact. `age` and `boots` count from its last crash."""
     if crashes < CRASHES:
         return False
     factor = 1 << min(crashes - CRASHES, 10)
@@ -63,7 +63,7 @@ class Quarantine:
     def attempt(self, artifact: str) -> Iterator[None]:
         """Wrap loading and warming. Getting through clears the artifact's record."""
         crashes = self._crashes(artifact)
-        # Later than every earlier death, whatever the clock has done since.
+        # Later than every earlier crash, whatever the clock has done since.
         when = max([int(time.time()), *(crash.when + 1 for crash in crashes)])
         marker = self._folder / f"{artifact}.{when}.{os.urandom(4).hex()}.{_count(crashes)}"
         partial = marker.with_name(files.TEMPORARY + marker.name)
@@ -72,7 +72,7 @@ class Quarantine:
                 files.make_folder(self._folder)
                 file = stack.enter_context(partial.open("wb"))
                 stack.callback(files.remove, marker)
-                # Locked before it has its name, so that no other process sees a death.
+                # Locked before it has its name, so that no other process sees a crash.
                 files.try_lock(file.fileno())
                 partial.rename(marker)
             except OSError:

@@ -17,7 +17,7 @@ class Spool:
         self._folder = folder
 
     def add(self, report: BootReport) -> bool:
-        """Returns whether the disk took it."""
+        """Store a report, and return whether the disk took it."""
         waiting = sorted(files.names(self._folder))
         for name in waiting[: max(0, len(waiting) + 1 - CAPACITY)]:
             files.remove(self._folder / name)

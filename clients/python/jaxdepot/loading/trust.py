@@ -22,7 +22,7 @@ def why_not_genuine(entry: CacheEntry, trusted: Collection[str]) -> Miss | None:
 
 
 def why_not_asked_for(entry: CacheEntry, query: Query) -> Miss | None:
-    """The registry is not trusted to hand out the right signed artifact, so compare."""
+    """Compare a manifest with the query, since the registry is not trusted to have done so."""
     manifest = entry.manifest
     wanted: dict[str, object] = {k: v for k, v in vars(query).items() if v and k != "reference"}
     if query.reference:

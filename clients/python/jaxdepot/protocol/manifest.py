@@ -119,7 +119,7 @@ class _Versioned:
 
 
 def parse_manifest(text: str) -> Manifest:
-    """Raises `InvalidError` for a manifest that is malformed, too large or of an unknown format."""
+    """Parse a manifest. Raises `InvalidError` if it is malformed, too large or too new."""
     data = manifest_bytes(text)
     found = decode(data, _Versioned, "the manifest", limits.MANIFEST_BYTES).format
     if found != FORMAT:
@@ -136,5 +136,5 @@ def manifest_bytes(text: str) -> bytes:
 
 
 def artifact_id(text: str) -> str:
-    """An artifact is named by the SHA-256 of its manifest."""
+    """Return an artifact's id, which is the SHA-256 of its manifest."""
     return sha256(manifest_bytes(text))

@@ -149,7 +149,7 @@ def runner_needed(target: Target) -> str:
 
 
 def specificity(built_for: Target) -> int:
-    """Of several targets that fit, the one with the highest specificity wins."""
+    """Rank a target. Of several that fit, the highest is loaded."""
     # The vector unit decides, not the count: SSE code often names more features than AVX2 code.
     used = {*built_for.cpu_features}
     vectors = max((rank for name, rank in _VECTOR_UNITS.items() if name in used), default=0)

@@ -54,7 +54,7 @@ def _functions_beyond(compiled: jax.stages.Compiled, allowed: frozenset[str]) ->
 def _compile_for_topology(
     lowered: jax.stages.Lowered, unwanted: Collection[str]
 ) -> jax.stages.Compiled:
-    """Newer jax compiles for a described CPU. Describe this one, less the unwanted features."""
+    """Compile for a description of this CPU less the unwanted features, as newer jax can."""
     attached: Any = topologies.get_attached_topology("cpu")
     # Turning "+gfni" into "-gfni" keeps every length in the protocol buffer true.
     described = re.sub(
@@ -68,7 +68,7 @@ def _compile_for_topology(
 def _compile_with_attributes(
     lowered: jax.stages.Lowered, functions: Collection[str], unwanted: Collection[str]
 ) -> jax.stages.Compiled:
-    """Older jax only lets us reach LLVM's options, one of which sets features by function."""
+    """Compile with an LLVM option that sets features by function, which is all older jax offers."""
     features = ",".join(f"-{name}" for name in sorted(unwanted))
     table = _attribute_table()
     table.writelines(f"{name},target-features={features}\n" for name in functions)

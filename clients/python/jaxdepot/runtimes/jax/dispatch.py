@@ -32,7 +32,7 @@ class Bound:
     def extended(
         self, checker: ArgumentChecker, values: Sequence[Any], place: Callable[..., Any]
     ) -> "Bound":
-        """`place(index, leaves, start)` turns an argument's leaves into the executable's own."""
+        """Bind more. `place(index, leaves, start)` puts an argument's leaves on the device."""
         all_values, all_leaves = list(self.values), list(self.leaves)
         indices = checker.locate(len(values), (), len(self.values))
         for index, value in zip(indices, values, strict=True):

@@ -83,7 +83,7 @@ class XlaExecutable:
         return jax.tree.leaves(self._compiled(*args, **kwargs))
 
     def run_with_record(self, leaves: Sequence[Any]) -> tuple[list[Any], Any]:
-        """Also return JAX's fast-path record of this call, or None."""
+        """Run it, and also return JAX's fast-path record of this call, or None."""
         if self._recording is None:
             return self.run(leaves), None
         args, kwargs = self._unflatten([*self.constants, *leaves])

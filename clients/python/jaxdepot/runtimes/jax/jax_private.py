@@ -78,7 +78,7 @@ def has_started_backend() -> bool:
 
 @contextlib.contextmanager
 def serializable_compiles() -> Iterator[None]:
-    """Within this, lowering and compiling give an executable that survives serialization."""
+    """Make lowering and compiling inside give an executable that survives serialization."""
     from jax._src import compilation_cache, config
 
     with contextlib.ExitStack() as stack:
@@ -192,7 +192,7 @@ def is_transforming() -> bool:
 
 
 def trace_context() -> Hashable:
-    """The settings in force that `jax.jit` would trace again for."""
+    """Return the settings in force that `jax.jit` would trace again for."""
     from jax._src import config
 
     context: Hashable = config.trace_context()

@@ -91,7 +91,7 @@ def xla_flags_in_force() -> dict[str, str]:
 
 
 def _backend_name(device: Any) -> str:
-    """JAX calls both CUDA and ROCm "gpu"; only the platform's version tells them apart."""
+    """Name a device's backend. JAX calls both CUDA and ROCm "gpu", but for their versions."""
     if device.platform != "gpu":
         return str(device.platform)
     words = device.client.platform_version.lower()

@@ -100,10 +100,7 @@ def _surely_of(kind: LeafType, values: Sequence[Any]) -> bool:
 
 
 def parts_of(outputs: Any) -> list[Any] | None:
-    """A short tuple is packed element by element, so that each can be fed back alone.
-
-    Returns the elements' trees, or None where the result is packed whole.
-    """
+    """Return a short tuple's elements, which are packed apart to be fed back alone; else None."""
     node, children = outputs.node_data(), outputs.children()
     return children if node and node[0] is tuple and len(children) <= _PARTS else None
 

@@ -39,7 +39,7 @@ def export(
 
 
 def lower(data: bytes, interface: Interface, backend: str) -> jax.stages.Lowered:
-    """`data` must be verified."""
+    """Lower a portable form for this machine. `data` must be verified."""
     exported = jax.export.deserialize(bytearray(data))
     lapack.prepare(interface.custom_calls)
     inputs = _inputs(interface)
