@@ -49,6 +49,8 @@ class Client:
         reports: False sends no boot reports.
         always_trace: True traces every `Program` and matches it by its program hash alone, which
             is JAX's own guarantee. It skips the compile, and never the trace.
+        runtime: "native" loads shared libraries, which take and give NumPy arrays, and falls back
+            to jax where that is installed. "auto", the default, is "jax" if it is installed.
 
     Raises:
         InvalidError: a setting is malformed.
@@ -69,6 +71,7 @@ class Client:
         ca_file: PathLike | None = None,
         reports: bool | None = None,
         always_trace: bool | None = None,
+        runtime: str | None = None,
     ) -> None:
         self._settings = Settings.load(
             url=url,
@@ -83,18 +86,27 @@ class Client:
             ca_file=ca_file,
             reports=reports,
             always_trace=always_trace,
+            runtime=runtime,
         )
         self._cache = Cache(self._settings)
         self._reporter = BackgroundReporter(self._settings, self._cache)
         self._registry: RegistryClient | None = None
         self._loading: set[Fetcher] = set()
 
-    def push(self, program: Program, *, release: str | None = None, latest: bool = True) -> Pushed:
+    def push(
+        self,
+        program: Program,
+        *,
+        release: str | None = None,
+        latest: bool = True,
+        native: bool = False,
+    ) -> Pushed:
         """Trace, compile, check, sign and upload a program. Pushing it again is harmless.
 
         Args:
             release: a label, such as a tag or a commit. Builds with one label share one version.
             latest: whether to move the `latest` channel.
+            native: also store a native build, for this CPU's baseline, in the same version.
 
         Raises:
             BuildError: it cannot be stored, or failed its check in a fresh process.
@@ -103,10 +115,11 @@ class Client:
         """
         with requiring("a push"):
             from jaxdepot.publish.push import push_program
-        pushed = push_program(program, self._settings, release, latest)
-        for level, messages in (logging.WARNING, pushed.warnings), (logging.INFO, pushed.advice):
-            for message in messages:
-                log.log(level, "%s: %s", pushed.name, message)
+        pushed = push_program(program, self._settings, release, latest, native)
+        for one in filter(None, (pushed, pushed.native)):
+            for level, messages in (logging.WARNING, one.warnings), (logging.INFO, one.advice):
+                for message in messages:
+                    log.log(level, "%s: %s", pushed.name, message)
         return pushed
 
     def load(

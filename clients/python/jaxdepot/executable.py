@@ -76,6 +76,10 @@ class Executable:
             state.unpack()
         """
         call: Callable[..., Any] | None = getattr(self._runner, "call_packed", None)
+        if call is None and self.report.runtime == "native":
+            raise InvalidError(
+                f"{self.name} is a native build, which is never packed: just call it"
+            )
         if call is None:
             raise InvalidError(f"{self.name} is not packed: make its Program with pack=True")
         return call

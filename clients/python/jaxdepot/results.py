@@ -20,6 +20,8 @@ class Pushed:
         warnings: what keeps robots from loading it at full speed.
         advice: how the program could be faster or travel better.
         size: the bytes that a robot downloads for the executable and its constants.
+        native: the native build that was stored beside it, if one was asked for.
+        call_seconds: of a native build that ran here: the time of a call, and the executable's.
     """
 
     name: str
@@ -35,6 +37,8 @@ class Pushed:
     trace_seconds: float
     compile_seconds: float
     size: int
+    native: "Pushed | None" = None
+    call_seconds: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Report:
         yanked: whether this version was withdrawn, as last heard.
         warmed: whether warm-up ran. When it was wanted and skipped, `reason` says why.
         seconds: the time that each step took.
+        runtime: "jax", or "native" for a shared library that takes and gives NumPy arrays.
     """
 
     source: Literal["cache", "registry", "portable", "compiled"]
@@ -56,3 +61,4 @@ class Report:
     yanked: bool = False
     warmed: bool = False
     seconds: Mapping[str, float] = field(default_factory=dict)
+    runtime: Literal["jax", "native"] = "jax"

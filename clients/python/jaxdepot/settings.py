@@ -55,6 +55,7 @@ class Settings:
     ca_file: Path | None = None
     reports: bool = True
     always_trace: bool = False
+    runtime: str = "auto"
 
     @classmethod
     def load(cls, **arguments: object) -> "Settings":
@@ -212,6 +213,13 @@ def _switch(value: object) -> bool:
     return word in ("true", "on", "yes", "1")
 
 
+def _runtime(value: object) -> str:
+    word = str(value).strip().lower()
+    if word not in ("auto", "jax", "native"):
+        raise InvalidError(f'{excerpt(value)} is no runtime: choose "auto", "jax" or "native"')
+    return word
+
+
 _PARSERS: Mapping[str, Callable[[object], Any]] = {
     "url": _url,
     "token": _token,
@@ -225,5 +233,6 @@ _PARSERS: Mapping[str, Callable[[object], Any]] = {
     "ca_file": _path,
     "reports": _switch,
     "always_trace": _switch,
+    "runtime": _runtime,
 }
 _PATHS = ("signing_key", "cache_dir", "baked_cache_dir", "ca_file")

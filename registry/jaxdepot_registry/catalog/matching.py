@@ -35,6 +35,14 @@ def match(query: Query, machine: Target, candidates: Sequence[CandidateRow]) -> 
         else:
             fitting.append(candidate)
     fitting.sort(key=lambda candidate: _rank(parse_target(candidate.target), machine))
+    # That a build for the other runtime does not fit is news only where there is no other.
+    targets = {candidate.id: parse_target(candidate.target) for candidate in candidates if rejected}
+    if any(target.runtime == machine.runtime for target in targets.values()):
+        rejected = [
+            rejection
+            for rejection in rejected
+            if rejection.cause == "yanked" or targets[rejection.artifact].runtime == machine.runtime
+        ]
     # A yank is what a robot most needs to hear, so the limit cuts it last.
     rejected.sort(key=lambda rejection: rejection.cause != "yanked")
     portable = _portable(machine, candidates) if query.reference else []

@@ -73,7 +73,12 @@ def version_to_join(connection: sa.Connection, manifest: Manifest) -> int | None
         ~place_is_filled,  # a yanked version too, or a late runner would bring its code back
     )
     # No LIMIT: it would tempt the planner to walk all of a program's versions, newest first.
-    return max(connection.execute(query).scalars(), default=None)
+    found = connection.execute(query.add_columns(artifacts.c.program_hash)).all()
+    # Where one key has stood for several programs, a native build goes with its own executable.
+    same_program = [number for number, built in found if built == manifest.program_hash]
+    is_native = manifest.target.runtime == "native"
+    numbers: list[int] = same_program if is_native and same_program else [n for n, _ in found]
+    return max(numbers, default=None)
 
 
 def find_key_collisions(connection: sa.Connection, manifest: Manifest) -> list[str]:

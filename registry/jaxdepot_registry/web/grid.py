@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from jaxdepot.protocol.browsing import Artifact
 from jaxdepot.protocol.fleet import FleetTarget
-from jaxdepot.protocol.target import Target, why_unfit
+from jaxdepot.protocol.target import Target, why_unfit, why_unfit_by_name
 
 Place = tuple[str | None, str]  # a signature and a target's id
 
@@ -30,7 +30,8 @@ def build_grid(artifacts: Sequence[Artifact], fleet: Sequence[FleetTarget]) -> G
         grid.built[artifact.signature, artifact.target.id] = artifact
     for kind in fleet:
         # A gap goes under a target that already suits these robots, else under one of their own.
-        fitting = (a.target for a in artifacts if why_unfit(a.target, kind.target) is None)
+        fit = why_unfit_by_name if kind.target.runtime == "native" else why_unfit
+        fitting = (a.target for a in artifacts if fit(a.target, kind.target) is None)
         target = next(fitting, kind.target)
         for gap in kind.gaps:
             grid.rows.setdefault(gap.signature, gap.inputs)

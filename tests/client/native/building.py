@@ -6,10 +6,11 @@ import jax
 import numpy as np
 
 from jaxdepot.publish.native.compiler import FlatProgram, compile_image
-from jaxdepot.publish.native.cpus import CPUS
+from jaxdepot.runtimes.jax.machine import this_host
+from jaxdepot.runtimes.native.cpus import CPUS, best_cpu
 from jaxdepot.runtimes.native.library import Library
 
-CPU = "x86-64-v3"  # one for all tests, so that they share their compiled Eigen
+CPU = best_cpu(this_host()).name
 
 
 def paths_of(tree):

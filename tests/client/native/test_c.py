@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import jax
@@ -12,11 +11,14 @@ import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from jaxdepot.errors import BuildError
+from jaxdepot.publish.native import execution, toolchain
+from jaxdepot.runtimes.native.cpus import CPUS
 from jaxdepot.runtimes.native.export import write_library
 from tests.client.native import programs
 from tests.client.native.building import assert_close, image_of, run
 
-DRIVER = Path(__file__).with_name("driver.c")
+SOURCES = Path(toolchain.__file__).with_name("csrc")
 STRICT = "-Wall", "-Wextra", "-Wpedantic", "-Werror"
 X = np.arange(3, dtype=np.float32)
 
@@ -27,21 +29,6 @@ def build(folder, source, *names, compiler=("gcc", "-x", "c")):
     paths = "-I.", "-L.", "-Wl,-rpath,$ORIGIN"
     run(*compiler, *STRICT, "main.txt", *paths, *libraries, "-lm", "-o", "main", cwd=folder)
     return folder / "main"
-
-
-def drive(folder, image, args, *emulator):
-    """Run the driver, and return its status and the outputs."""
-    sizes = [str(leaf.nbytes) for leaf in (*image.inputs, *image.outputs)]
-    command = [*emulator, folder / "main", str(len(image.inputs)), *sizes]
-    given = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(args))
-    done = subprocess.run(command, input=given, capture_output=True)
-    assert done.returncode in (0, 1), done.stderr.decode()
-    assert b"Sanitizer" not in done.stderr, done.stderr.decode()
-    outputs, at = [], 0
-    for leaf in image.outputs if done.returncode == 0 else ():
-        data = done.stdout[at : (at := at + leaf.nbytes)]
-        outputs.append(np.frombuffer(data, leaf.dtype).reshape(leaf.shape))
-    return done.returncode, outputs
 
 
 def test_generated_code_is_clean_under_sanitizers(tmp_path):
@@ -56,8 +43,9 @@ def test_generated_code_is_clean_under_sanitizers(tmp_path):
     image = image_of(fn, *args, c_flags=(*flags, "-Xclang", "-O0", "-U_FORTIFY_SOURCE"))
     library, _ = write_library(tmp_path, image, [], "program@1")
     assert b"__asan_report_store" in library.read_bytes()
-    build(tmp_path, DRIVER.read_text(), "program", compiler=("gcc", "-fsanitize=address", "-xc"))
-    assert drive(tmp_path, image, args)[0] == 0
+    compiler = "gcc", "-fsanitize=address", "-DPREFIX=program_", f"-I{SOURCES}", "-xc"
+    driver = build(tmp_path, (SOURCES / "driver.c").read_text(), "program", compiler=compiler)
+    execution.run_driver([driver], image, jax.tree.leaves(args), 60)
 
 
 @pytest.fixture(scope="module")
@@ -200,16 +188,15 @@ def test_a_build_runs_on_its_cpu_and_refuses_an_older_one(cpu, fits, too_old, tm
 
     args = *programs.normal("float32", (9, 9)), np.float32(1e-20)
     image = image_of(fn, *args, cpu=cpu)
-    write_library(tmp_path, image, [], "program@1")
-    arch = "aarch64" if cpu.startswith("arm") else "x86_64"
-    compiler = sys.executable, "-m", "ziglang", "cc", "-O1", "-target", f"{arch}-linux-gnu.2.27"
-    run(*compiler, DRIVER, "-I.", "libprogram.so", "-Wl,-rpath,$ORIGIN", "-o", "main", cwd=tmp_path)
-    qemu = f"qemu-{arch}", *(("-L", "/usr/aarch64-linux-gnu") if arch == "aarch64" else ())
+    library, _ = write_library(tmp_path, image, [], "program@1")
+    driver, arch = toolchain.link_driver(library, "program", CPUS[cpu]), CPUS[cpu].arch
+    qemu = f"qemu-{arch}", "-L", "/usr/aarch64-linux-gnu" if arch == "aarch64" else "/", "-cpu"
     if fits:
-        _, got = drive(tmp_path, image, args, *qemu, "-cpu", fits)
+        got = execution.run_driver([*qemu, fits, driver], image, args, 60)
         assert_close(got, jax.jit(fn)(*args), ["solution", "denormal"], 200)
     if too_old:
-        assert drive(tmp_path, image, args, *qemu, "-cpu", too_old)[0] == 1  # JAXDEPOT_WRONG_CPU
+        with pytest.raises(BuildError, match="gave 1 "):  # JAXDEPOT_WRONG_CPU
+            execution.run_driver([*qemu, too_old, driver], image, args, 60)
 
 
 def test_the_cmake_example_tracks_its_robot(tmp_path, pytestconfig):

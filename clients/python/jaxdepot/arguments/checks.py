@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from jaxdepot.arguments import static_data
-from jaxdepot.arguments.arrays import LeafType
+from jaxdepot.arguments.arrays import LeafType, is_numpy_form
 from jaxdepot.arguments.interface import Interface, Parameter
 from jaxdepot.arguments.selection import Arguments
 from jaxdepot.arguments.trees import Fingerprint, Node, Trees, to_literal
@@ -35,6 +35,7 @@ class ArgumentChecker(abc.ABC):
         self.name, self.parameters, self.trees = name, parameters, trees
         self.x64 = x64  # arguments are read as the build read them, whatever the caller has set
         self.filters = filters  # whether leaves that are no arrays are static
+        self.takes_numpy_forms = False  # of weak arrays and keys, for a runtime that returns those
         self._at = {p.position: i for i, p in enumerate(parameters) if p.position is not None}
         self._named = {p.name: i for i, p in enumerate(parameters) if p.name is not None}
 
@@ -71,8 +72,21 @@ class ArgumentChecker(abc.ABC):
         value = self.trees.filtered(value) if self.filters else value
         self.check_tree(index, value)
         leaves = self.trees.leaves(value)
-        self.check_types(index, value, self.trees.leaf_types(leaves, self.x64))
+        kinds = self.trees.leaf_types(leaves, self.x64)
+        if self.takes_numpy_forms:
+            found = zip(leaves, kinds, parameter.leaves, strict=True)
+            kinds = [wanted if is_numpy_form(leaf, wanted) else got for leaf, got, wanted in found]
+        self.check_types(index, value, kinds)
         return leaves
+
+    def check_bound(self, values: Sequence[Any], bound: int) -> list[list[Any]]:
+        """Check arguments that are to be bound after `bound` others, and return their leaves."""
+        for number, index in enumerate(self.locate(len(values), (), bound), bound):
+            parameter = self.parameters[index]
+            if parameter.donated or index != number:
+                why = "is donated" if parameter.donated else "was compiled as a keyword"
+                raise SignatureError(f"{self.name} cannot bind {parameter.label}: it {why}.")
+        return [self.check(index, value) for index, value in enumerate(values, bound)]
 
     def check_types(self, index: int, value: Any, kinds: Sequence[LeafType | str]) -> None:
         """Check the types of an argument's leaves."""

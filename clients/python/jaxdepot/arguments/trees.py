@@ -7,6 +7,7 @@ import builtins
 import copy
 import dataclasses
 import functools
+import itertools
 import keyword
 from collections import OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from jaxdepot.arguments import static_data
+from jaxdepot.arguments import flattening, static_data
 from jaxdepot.arguments.arrays import LeafType, type_of
 from jaxdepot.protocol.documents import reading
 
@@ -101,6 +102,22 @@ class Trees:
     def filtered(self, value: Any) -> Any:
         """Make each leaf that is no array static, where the runtime can."""
         return value
+
+    def data_of(self, leaf: Any) -> Any:
+        """Return a leaf in a form that NumPy converts."""
+        return leaf
+
+    def skeleton(self, value: Any) -> Any:
+        """Return a tree of the same structure, which later changes to this one do not reach."""
+        return self.unflattener(value, False)([0] * len(self.leaves(value)))
+
+    def flattener(self, example: Any) -> flattening.Flatten:
+        """Return a function from a tree like `example` to its leaves, and from others to None."""
+        return flattening.flattener(self, example)
+
+    def unflattener(self, example: Any, filters: bool) -> flattening.Unflatten:
+        """Return a function from leaves to a tree like `example`. It may undo `filtered`."""
+        return flattening.unflattener(self, example, itertools.count())
 
     def describe(self, value: Any, fingerprint: Fingerprint) -> Node | None:
         """Return a tree's structure as plain data."""

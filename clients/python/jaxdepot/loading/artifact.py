@@ -59,6 +59,7 @@ def load_artifact(
         with log.timed("load"):
             runner = runtime.load(code, constants, interface, checker, backend)
         loaded = Loaded(runner, "registry" if candidate.was_downloaded else "cache", examples)
+        loaded.runtime = manifest.target.runtime
         loaded.source = "portable" if is_portable else loaded.source
         warm_up(context, loaded, interface.effects)
     log.note_unkept(candidate.keep())

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from jaxdepot.cache.store import key_tag, program_tag
@@ -14,7 +14,7 @@ from jaxdepot.loading.load_log import Miss, MissError
 from jaxdepot.program import Program
 from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.resolving import Query
-from jaxdepot.protocol.target import specificity, why_unfit
+from jaxdepot.protocol.target import as_native, specificity, why_unfit
 from jaxdepot.runtimes.jax.arrays import private_bytes
 from jaxdepot.runtimes.jax.machine import backend_for
 from jaxdepot.runtimes.jax.pytrees import PYTREES, Tree
@@ -29,14 +29,20 @@ if TYPE_CHECKING:
 
 
 class ByFunction:
-    """Looks in the cache and then in the registry: first with no trace, and then with one."""
+    """Looks in the cache and then in the registry: first with no trace, and then with one.
+
+    Where the native runtime can fall back to jax, each way is tried in both before the next.
+    """
 
     def __init__(self, context: LoadContext, program: Program) -> None:
         self._context, self._log, self._cache = context, context.log, context.fetcher.cache
-        runtime = context.runtime
+        self._contexts = [context, *filter(None, [context.in_jax])]
+        in_jax = self._contexts[-1]
+        runtime = in_jax.runtime
         with self._log.timed("identify"):
             self._program = canonical = CanonicalProgram.of(program)
-            context.machine = runtime.target(backend_for(canonical.dynamic, canonical.options))
+            in_jax.machine = runtime.target(backend_for(canonical.dynamic, canonical.options))
+            context.machine = in_jax.machine if context is in_jax else as_native(in_jax.machine)
             identity = identify(canonical)
         self._needs_trace = context.fetcher.settings.always_trace
         if self._needs_trace:  # what it compiles must not stand in the way of the real key
@@ -48,7 +54,7 @@ class ByFunction:
         self._tag = key_tag(identity.function_hash, identity.signature)
         self._why_unmet = functools.cache(lambda required: first_unmet(required, identity))
         self._failed: set[str] = set()
-        self._quarantined: list[tuple[Candidate, Tree]] = []
+        self._quarantined: list[tuple[LoadContext, Candidate, Tree]] = []
         # The registry's artifact of this very program, and its version, if it cannot be loaded.
         self._upstream: tuple[str, int | None] | None = None
         # With a hit, or a trace that is likely to find one, the network is not waited for.
@@ -62,22 +68,36 @@ class ByFunction:
 
     def load(self) -> Loaded:
         """Return the first that works. Raises `NoArtifactError` if it may not compile."""
-        if loaded := self._first_of(self._usable(self._cached(self._tag), self._key)):
+        if loaded := self._in_each_runtime(self._by_key):
             return loaded
-        if not self._needs_trace:
-            self._log.note("cache", "absent", "nothing usable for this code and signature")
-            if loaded := self._first_of(self._offered(self._key)):
-                return loaded
         from jaxdepot.source.tracing.trace import trace
 
         with self._log.timed("trace"):
             traced = trace(self._program, self._identity, audit=not self._needs_trace)
+        if loaded := self._in_each_runtime(lambda: self._by_program_hash(traced)):
+            return loaded
+        return self._compile(traced) if self._context.allow_compile else self._last_resort()
+
+    def _in_each_runtime(self, step: Callable[[], Loaded | None]) -> Loaded | None:
+        """Try a step in each runtime. If all fail, the last, which is jax, stays in force."""
+        for context in self._contexts:
+            self._context = context
+            if loaded := step():
+                return loaded
+        return None
+
+    def _by_key(self) -> Loaded | None:
+        loaded = self._first_of(self._usable(self._cached(self._tag), self._key))
+        if loaded or self._needs_trace:
+            return loaded
+        self._log.note("cache", "absent", "nothing usable for this code and signature")
+        return self._first_of(self._offered(self._key))
+
+    def _by_program_hash(self, traced: "Trace") -> Loaded | None:
         query = Query(self._program.name, program_hash=traced.program_hash)
         cached = self._usable(self._cached(program_tag(traced.program_hash)), query)
-        for candidates in cached, self._offered(query):
-            if loaded := self._first_of(candidates, traced.staged.outputs):
-                return loaded
-        return self._compile(traced) if self._context.allow_compile else self._last_resort()
+        outputs = traced.staged.outputs
+        return self._first_of(cached, outputs) or self._first_of(self._offered(query), outputs)
 
     def _compile(self, traced: "Trace") -> Loaded:
         from jaxdepot.loading.local_compile import compile_and_keep
@@ -98,7 +118,8 @@ class ByFunction:
 
     def _last_resort(self) -> Loaded:
         """Try the quarantined builds, since one that may crash is better than none."""
-        for candidate, outputs in self._quarantined:
+        for context, candidate, outputs in self._quarantined:
+            self._context = context
             with candidate.trying(self._log):
                 return self._load(candidate, outputs, despite_quarantine=True)
         message = f"no artifact of {self._log.name} can be loaded, and allow_compile is False"
@@ -106,10 +127,10 @@ class ByFunction:
 
     def _cached(self, tag: str) -> Iterator[Candidate]:
         fetcher, name = self._context.fetcher, self._program.name
-        signed = self._cache.signed_entries(name, tag)
+        signed = filter(self._context.runs, self._cache.signed_entries(name, tag))
         for entry in sorted(signed, key=lambda entry: -specificity(entry.manifest.target)):
             yield Candidate(fetcher, entry)
-        for entry in self._cache.local_entries(name, tag):
+        for entry in filter(self._context.runs, self._cache.local_entries(name, tag)):
             yield Candidate(fetcher, entry, is_local=True)
 
     def _offered(self, query: Query) -> Iterator[Candidate]:
@@ -158,7 +179,7 @@ class ByFunction:
 
     def _note_failure(self, candidate: Candidate, outputs: Tree, cause: str) -> None:
         if cause == "quarantined":
-            self._quarantined.append((candidate, outputs))
+            self._quarantined.append((self._context, candidate, outputs))
         if cause != "absent":  # a blob that the cache has lost may yet come from the registry
             self._failed.add(candidate.entry.id)
             if not candidate.is_local:
@@ -172,6 +193,7 @@ class ByFunction:
         wanted = (blob.digest for blob in candidate.entry.manifest.constants)
         copies = {digest: private_bytes(own[digest]) for digest in wanted if digest in own}
         checker, given = SourceChecker(program, outputs), (program.args, program.kwargs)
+        checker.takes_numpy_forms = self._context.machine.runtime == "native"
         loaded = load_artifact(self._context, candidate, checker, given, copies, **how)
         return self._with_yank(loaded, candidate.entry.upstream_id)
 

@@ -19,7 +19,11 @@ from jaxdepot.protocol.target import Mismatch, Target
 
 
 class ByName:
-    """Tries in turn: the registry's offers, each build on disk, the fallback, and quarantine."""
+    """Tries in turn: the registry's offers, each build on disk, the fallback, and quarantine.
+
+    Where the native runtime can fall back to jax, the version that the reference means goes ahead
+    of an older one, whichever runtime has it.
+    """
 
     def __init__(
         self,
@@ -27,12 +31,15 @@ class ByName:
         reference: Reference,
         given: Arguments | None,
         fallback: Callable[[], Loaded] | None,
+        inputs: str | None = None,  # for an export, which has no arguments: words of a signature
     ) -> None:
         self.query = Query(reference=str(reference))
         self._context, self._log, self._cache = context, context.log, context.fetcher.cache
         self._reference, self._given, self._fallback = reference, given, fallback
+        self._inputs = inputs
         self._tried: list[Sequence[Candidate]] = []
-        self._signature_differed = self._despite_quarantine = False
+        self._signature_differed = self._despite_quarantine = self._is_on_disk = False
+        self._in_jax: ByName | None = None
         context.channel, context.wanted = reference.channel, reference.version
         context.machine = context.runtime.target(arguments=given and given[0])
 
@@ -48,13 +55,9 @@ class ByName:
 
     def load(self) -> Loaded:
         """Return the first that works, or raise `NoArtifactError`."""
-        answer = self._context.ask(self.query)
-        self._context.wanted = self._context.wanted or (answer.version if answer else None)
-        loaded = self._load_one_of(self._offered)
-        if answer and (loaded is None or loaded.source == "portable"):
-            self._log.note_rejections(answer.rejected)
-        if loaded := loaded or self._from_disk(has_answer=answer is not None):
-            return loaded
+        for step in ByName.load_wanted, ByName._load_older:
+            if loaded := step(self) or self._with_jax(step):
+                return loaded
         try:
             if self._fallback:
                 loaded = self._fallback()
@@ -64,9 +67,38 @@ class ByName:
             message = f"{self._reference} cannot be loaded, and there is no fallback"
             raise kind(message, self._log.lines)
         except NoArtifactError:
-            if loaded := self._last_resort():
+            if loaded := self._last_resort() or self._with_jax(ByName._last_resort):
                 return loaded
             raise
+
+    def _with_jax(self, step: Callable[["ByName"], Loaded | None]) -> Loaded | None:
+        context = self._context.in_jax
+        if context is None:
+            return None
+        self._in_jax = self._in_jax or ByName(context, self._reference, self._given, None)
+        if loaded := step(self._in_jax):
+            self._context.signature, self._context.inputs = context.signature, context.inputs
+        return loaded
+
+    def load_wanted(self) -> Loaded | None:
+        """Try the version that the reference means: as it is offered, then as the disk has it."""
+        context = self._context
+        answer = context.ask(self.query)
+        known = answer.version if answer else self._cache.metadata.resolved(self._reference).version
+        context.wanted = context.wanted or known
+        loaded = self._load_one_of(self._offered)
+        if answer and (loaded is None or loaded.source == "portable"):
+            self._log.note_rejections(answer.rejected)
+        return loaded or self._from_disk(self._is_wanted)
+
+    def _is_wanted(self, version: int | None) -> bool:
+        return version == self._context.wanted or not self._reference.channel
+
+    def _load_older(self) -> Loaded | None:
+        loaded = self._from_disk(lambda version: not self._is_wanted(version))
+        if not (self._is_on_disk or self._context.ask(self.query)):
+            self._log.note("cache", "absent", f"it holds nothing for {self._reference}")
+        return loaded
 
     @functools.cached_property
     def _offered(self) -> list[Candidate]:
@@ -78,20 +110,17 @@ class ByName:
             self._log.note("registry", "absent", answer.absent or "it offers nothing")
         return self._usable([Candidate.offered(self._context.fetcher, o) for o in offers.values()])
 
-    def _from_disk(self, has_answer: bool) -> Loaded | None:
-        """Try each version that is not withdrawn, from the registry's last answer down."""
-        context, resolved = self._context, self._cache.metadata.resolved(self._reference)
-        if not has_answer:
-            context.wanted = context.wanted or resolved.version
-        is_empty, passed = not has_answer, {c.entry.id for c in self._offered}
-        for _, artifacts in itertools.groupby(resolved.best_first(), resolved.offered.get):
-            found = [Candidate(context.fetcher, entry) for entry in self._entries(artifacts)]
+    def _from_disk(self, is_tried: Callable[[int | None], bool]) -> Loaded | None:
+        """Try versions that are not withdrawn, from the registry's last answer down."""
+        resolved = self._cache.metadata.resolved(self._reference)
+        passed = {candidate.entry.id for candidate in self._offered}
+        for version, artifacts in itertools.groupby(resolved.best_first(), resolved.offered.get):
+            entries = self._entries(artifacts if is_tried(version) else ())
+            found = [Candidate(self._context.fetcher, entry) for entry in entries]
             found.sort(key=lambda candidate: -target.specificity(candidate.entry.manifest.target))
-            is_empty = is_empty and not found
-            if loaded := self._load_one_of(self._usable(found), passed):
+            self._is_on_disk = self._is_on_disk or bool(found)
+            if found and (loaded := self._load_one_of(self._usable(found), passed)):
                 return loaded
-        if is_empty:
-            self._log.note("cache", "absent", f"it holds nothing for {self._reference}")
         return None
 
     def _last_resort(self) -> Loaded | None:
@@ -104,7 +133,8 @@ class ByName:
 
     def _entries(self, artifacts: Iterable[str]) -> Iterator[CacheEntry]:
         for artifact in artifacts:
-            yield from self._cache.signed_entries(self._reference.name, artifact)
+            entries = self._cache.signed_entries(self._reference.name, artifact)
+            yield from filter(self._context.runs, entries)
 
     def _why_unfit(self, built_for: Target, _: object = None) -> Mismatch | None:
         return target.why_unfit_by_name(built_for, self._context.machine_for(built_for.backend))
@@ -186,12 +216,13 @@ class ByName:
             with candidate.trying(self._log):
                 self._check_arguments(candidate)
                 matching.append(candidate)
-        if self._given is None:
+        if self._given is None and self._inputs is None:
             matching = self._as_it_ran(matching) or matching
         nearest = [c for c in matching if self._distance(c) == self._distance(matching[0])]
         choices = {c.entry.manifest.signature: c.entry.manifest.inputs for c in nearest}
         if len(choices) > 1:
-            what = "the arguments fit them all" if self._given else "pass args= to choose one"
+            option = "args=" if self._inputs is None else "--inputs"
+            what = "the arguments fit them all" if self._given else f"pass {option} to choose one"
             reason = f"there are {len(choices)} signatures; {what}: {' or '.join(choices.values())}"
             self._log.note("signature", "signature", reason)
             self._signature_differed = True
@@ -211,6 +242,8 @@ class ByName:
         return [c for c in candidates if c.entry.manifest.signature in known]
 
     def _check_arguments(self, candidate: Candidate) -> None:
+        if self._inputs and self._inputs not in (inputs := candidate.entry.manifest.inputs):
+            raise MissError("signature", f"its inputs are {inputs}")
         try:
             if self._given:
                 self._checker(candidate).check_leading(*self._given)
@@ -220,7 +253,9 @@ class ByName:
 
     def _checker(self, candidate: Candidate) -> InterfaceChecker:
         trees = self._context.runtime.trees
-        return InterfaceChecker(self._reference.name, candidate.interface, trees, _fingerprint)
+        checker = InterfaceChecker(self._reference.name, candidate.interface, trees, _fingerprint)
+        checker.takes_numpy_forms = self._context.machine.runtime == "native"
+        return checker
 
 
 def _fingerprint(value: object) -> str | None:

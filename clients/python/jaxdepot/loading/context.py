@@ -1,13 +1,16 @@
 """What the steps of one program's load share, and how its outcome is reported."""
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
+from jaxdepot.cache.store import CacheEntry
 from jaxdepot.loading.fetcher import Fetcher
 from jaxdepot.loading.load_log import LoadLog, Miss
 from jaxdepot.protocol.documents import one_line
@@ -30,6 +33,7 @@ class Loaded:
     yanked: bool = False
     warmed: bool = False
     fell_back: bool = False  # to something other than what the reference means
+    runtime: Literal["jax", "native"] = "jax"
 
     @property
     def is_miss(self) -> bool:
@@ -45,6 +49,7 @@ class LoadContext:
     log: LoadLog
     allow_compile: bool
     warm: bool
+    runtimes: tuple[str, ...]  # the one that this context loads into, then any to fall back to
     answers: dict[Query, Answer | Miss] = field(default_factory=dict)
     # What is known of it so far, for the boot report.
     machine: Target = field(default_factory=lambda: Target("unknown", "", "", "", ""))
@@ -56,7 +61,18 @@ class LoadContext:
     @functools.cached_property
     def runtime(self) -> Runtime:
         """What runs the artifacts."""
-        return open_runtime()
+        return open_runtime(self.runtimes[0])
+
+    @functools.cached_property
+    def in_jax(self) -> "LoadContext | None":
+        """The same load, fallen back from the native runtime. None where it cannot be."""
+        if not self.runtimes[1:]:
+            return None
+        return dataclasses.replace(self, runtimes=self.runtimes[1:], answers={})
+
+    def runs(self, entry: CacheEntry) -> bool:
+        """Return whether a cached artifact is for this context's runtime."""
+        return entry.manifest.target.runtime == self.runtimes[0]
 
     def ask(self, query: Query) -> Answer | None:
         """Return the registry's answer, or None after noting why there is none."""
@@ -79,12 +95,18 @@ class LoadContext:
         log, source, version = self.log, loaded.source, loaded.version
         if loaded.yanked:
             log.note("yanked", "", f"this is the robot's own source of version {version}")
+        if loaded.runtime != self.runtimes[0]:
+            log.note("runtime", "", "no native build could be loaded, so it runs in jax")
         # Where no registry is set, a compile is expected.
-        is_unexpected = loaded.yanked or (loaded.is_miss and self.fetcher.settings.url)
+        is_unexpected = loaded.yanked or (self._is_miss(loaded) and self.fetcher.settings.url)
         level = logging.WARNING if is_unexpected else logging.INFO
         message = f"{log.name}: source {source}, version {version}. {log.reason}"
         logging.getLogger("jaxdepot").log(level, "%s", message)
-        return Report(source, version, log.reason, loaded.yanked, loaded.warmed, log.seconds)
+        details = loaded.yanked, loaded.warmed, log.seconds, loaded.runtime
+        return Report(source, version, log.reason, *details)
+
+    def _is_miss(self, loaded: Loaded) -> bool:
+        return loaded.is_miss or loaded.runtime != self.runtimes[0]
 
     def boot_report(self, loaded: Loaded | None) -> BootReport:
         """Return the outcome for the registry. None stands for a load that failed."""
@@ -104,7 +126,7 @@ class LoadContext:
             artifact=loaded.artifact if loaded else None,
             signature=self.signature,
             inputs=self.inputs,
-            cause=log.cause or "absent" if loaded is None or loaded.is_miss else None,
+            cause=log.cause or "absent" if loaded is None or self._is_miss(loaded) else None,
             reason=log.reason,
             quarantined=tuple(log.quarantined),
         )

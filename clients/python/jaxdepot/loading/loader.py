@@ -17,6 +17,7 @@ from jaxdepot.program import Program, plain_jit
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.reporting import BootReport
 from jaxdepot.protocol.resolving import Query
+from jaxdepot.runtimes.protocol import runtime_names
 
 log = logging.getLogger("jaxdepot")
 
@@ -28,6 +29,7 @@ class Request:
     what: Program | Reference
     args: tuple[Any, ...] | None = None
     fallback: Program | None = None
+    runtime: str | None = None  # in place of the setting
 
 
 class _Plan(Protocol):
@@ -47,7 +49,11 @@ def load(
     deliver: Callable[[Sequence[BootReport]], None],
 ) -> list[Executable]:
     """Return an executable for each request, and pass the boot reports to `deliver`."""
-    contexts = [LoadContext(fetcher, LoadLog(r.what.name), allow_compile, warm) for r in requests]
+    contexts = []
+    for request in requests:
+        runtimes = runtime_names(request.runtime or fetcher.settings.runtime)
+        load_log = LoadLog(request.what.name)
+        contexts.append(LoadContext(fetcher, load_log, allow_compile, warm, runtimes))
     executables, reports = [], []
     try:
         plans = list(map(_plan, contexts, requests))
@@ -107,7 +113,7 @@ def _compile(context: LoadContext, request: Request) -> Loaded:
     with context.log.noting_failure():
         from jaxdepot.loading.local_compile import compile_uncached
 
-        return compile_uncached(context, program)
+        return compile_uncached(context.in_jax or context, program)
     # The machine may be too short of descriptors or memory even to import that.
     context.fetcher.disconnect()  # JAX needs one for the modules that it imports late
     jitted = plain_jit(program)

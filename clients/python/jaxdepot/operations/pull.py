@@ -13,7 +13,7 @@ from jaxdepot.protocol import target
 from jaxdepot.protocol.resolving import Answer, Query
 from jaxdepot.protocol.target import Target
 from jaxdepot.remote.registry import RegistryClient
-from jaxdepot.runtimes.protocol import open_runtime
+from jaxdepot.runtimes.protocol import open_runtime, runtime_names
 from jaxdepot.settings import Settings
 
 
@@ -38,7 +38,7 @@ def pull(wanted: Sequence[str], settings: Settings, machine: Target | None = Non
     registry = RegistryClient(settings)
     fetcher = Fetcher(settings, Cache(settings), lambda: registry)
     queries = [query for text in wanted for query in _queries(text)]
-    machine = machine or open_runtime().target()
+    machine = machine or this_machine(settings, by_function=any(not q.reference for q in queries))
     pulled: list[Pulled] = []
     with contextlib.closing(fetcher):
         for query, answer in zip(queries, fetcher.resolve(queries, machine), strict=True):
@@ -48,6 +48,14 @@ def pull(wanted: Sequence[str], settings: Settings, machine: Target | None = Non
             for candidate, is_portable in _choose(fetcher, machine, query, answer):
                 pulled.append(_fetch(candidate, is_portable, {p.artifact for p in pulled}))
     return pulled
+
+
+def this_machine(settings: Settings, by_function: bool) -> Target:
+    """Describe this machine as the first runtime that its settings choose."""
+    name = runtime_names(settings.runtime)[0]
+    if name == "native" and by_function:  # then jax's settings count, as they shape the trace
+        return target.as_native(open_runtime("jax").target())
+    return open_runtime(name).target()
 
 
 def _queries(text: str) -> list[Query]:

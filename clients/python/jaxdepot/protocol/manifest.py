@@ -43,6 +43,7 @@ class Provenance:
     git_commit: str | None = None
     git_dirty: bool = False
     ci_run: str | None = None
+    unchecked: bool = False  # a native build for another CPU, which the push was told not to run
 
     def __post_init__(self) -> None:
         check_text(self.git_commit or "", "git_commit", 64)

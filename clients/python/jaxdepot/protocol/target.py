@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from jaxdepot.protocol.documents import check_text, encode, sha256
 from jaxdepot.protocol.errors import InvalidError
@@ -12,6 +13,12 @@ UNLISTED = "unlisted:"
 
 # The id of the device that `jax.default_device` chose, unless that is the first of its backend.
 DEFAULT_DEVICE = "default_device"
+
+# The backend of a shared library, which needs no jax.
+NATIVE = "native"
+
+# A native build's setting for the version of jax that traced it. Another might trace other code.
+TRACED_WITH = "traced_with_jax"
 
 # Orbax defines this on jax 0.8.2 to 0.9.2. It shapes no program, yet stored targets have it.
 _IGNORED_SETTING = UNLISTED + "jax_experimental_colocated_python_object_use_weakrefs_at_backend"
@@ -38,8 +45,8 @@ _VECTOR_UNITS = {"avx": 1, "avx2": 2, "fma": 2, "sve": 1, "sve2": 2} | dict.from
 class Target:
     """Describes both sides: what an artifact needs, and what a machine offers."""
 
-    backend: str  # "cpu", "cuda", …
-    jaxlib: str
+    backend: str  # "cpu", "cuda", … or NATIVE
+    jaxlib: str  # empty for NATIVE, as is `jax`
     jax: str
     os: str
     arch: str
@@ -73,11 +80,17 @@ class Target:
         fields = {name: getattr(self, name) for name in _ID_FIELDS}
         return sha256(encode(fields | {"cpu_features": ()}))
 
+    @property
+    def runtime(self) -> Literal["jax", "native"]:
+        """What runs its artifacts."""
+        return "native" if self.backend == NATIVE else "jax"
+
     def __str__(self) -> str:
         hardware = self.device_kind or self.cpu or self.arch
         count = f"{self.devices} x " if self.devices > 1 else ""
         settings = "".join(f", {name}={value}" for name, value in sorted(self.settings.items()))
-        return f"{self.backend} {count}{hardware}, {self.os}, jaxlib {self.jaxlib}{settings}"
+        jaxlib = "" if self.backend == NATIVE else f", jaxlib {self.jaxlib}"
+        return f"{self.backend} {count}{hardware}, {self.os}{jaxlib}{settings}"
 
 
 @dataclass(frozen=True)
@@ -134,8 +147,18 @@ def trace_distance(built_for: Target, machine: Target) -> int:
     return sum(not name.startswith((*_COMPILER_SETTINGS, UNLISTED)) for name in names)
 
 
+def as_native(target: Target) -> Target:
+    """Return a jax target's native counterpart, which keeps only what shapes a trace."""
+    kept = {k: v for k, v in target.settings.items() if not k.startswith(_COMPILER_SETTINGS)}
+    machine = target.os, target.arch, target.cpu, target.cpu_features
+    return Target(NATIVE, "", "", *machine, settings=kept | {TRACED_WITH: target.jax})
+
+
 def runner_needed(target: Target) -> str:
     """Say in words what a machine must have to build for `target`."""
+    if target.backend == NATIVE:
+        jax = f" and jax {target.settings[TRACED_WITH]}" if TRACED_WITH in target.settings else ""
+        return f"a linux runner with jaxdepot[native]{jax}, for `push --native`"
     needs = []
     if target.backend != "cpu":
         kind = target.device_kind or f"a {target.backend} device"

@@ -15,6 +15,7 @@ from jaxdepot.protocol.outline import Outline
 from jaxdepot.publish.build_target import BuildTarget
 from jaxdepot.publish.lints import advise
 from jaxdepot.publish.verify import lookup_key, results
+from jaxdepot.publish.verify.reference import Comparison
 from jaxdepot.publish.x86.isa_scan import without_feature_claims
 from jaxdepot.runtimes.jax import portable
 from jaxdepot.runtimes.jax.jax_private import serializable_compiles
@@ -22,7 +23,7 @@ from jaxdepot.source.bundle import Bundle, bundle, serialized
 from jaxdepot.source.canonical import CanonicalProgram
 from jaxdepot.source.fingerprint.identity import identify
 from jaxdepot.source.specs import how_it_failed
-from jaxdepot.source.tracing.trace import Trace, trace
+from jaxdepot.source.tracing.trace import Staged, Trace, trace
 from jaxdepot.source.tracing.unsupported import refuse_unserializable
 
 _EXAMPLE_BYTES = 32 * limits.MIB
@@ -40,6 +41,10 @@ class Build:
     compile_seconds: float
     outline: Outline
     place: str  # the file and line of its function
+    staged: Staged
+    comparison: Comparison | None  # None when it did not finish on made-up inputs
+    call_seconds: tuple[float, float] | None = None  # of a native build, and of its executable
+    was_run: bool = True
     unstable: tuple[str, ...] = ()  # why its key is another in a fresh process
     unchecked: str = ""  # why that is not known
 
@@ -140,5 +145,5 @@ def _build_traced(
     else:
         made = made.with_blob("examples", compressed(checked.examples))
     own_examples = made.manifest.examples if checked.is_real else None
-    place = traced.identity.place
-    return Build(made, own_examples, tuple(warnings), tuple(advice), *seconds, outline, place)
+    notes, place = (tuple(warnings), tuple(advice)), traced.identity.place
+    return Build(made, own_examples, *notes, *seconds, outline, place, staged, checked.comparison)

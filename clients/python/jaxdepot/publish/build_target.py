@@ -9,14 +9,22 @@ from dataclasses import dataclass, field
 
 import jax
 
-from jaxdepot.errors import BuildError, InvalidError
+from jaxdepot.errors import BuildError
 from jaxdepot.host.cpu import BASELINES
-from jaxdepot.protocol.errors import excerpt
-from jaxdepot.protocol.target import UNLISTED, Mismatch, Target, runner_needed, why_unfit
+from jaxdepot.protocol.target import (
+    NATIVE,
+    TRACED_WITH,
+    UNLISTED,
+    Mismatch,
+    Target,
+    runner_needed,
+    why_unfit,
+)
 from jaxdepot.publish.x86.isa_scan import UNKNOWN, object_files
 from jaxdepot.publish.x86.restrict_isa import compile_within
 from jaxdepot.runtimes.jax import flags, jax_private
 from jaxdepot.runtimes.jax.machine import this_host, this_machine
+from jaxdepot.runtimes.native.cpus import cpu_named
 
 _CAPS = {"x86-64-v2": "SSE4_2", "x86-64-v3": "AVX2", "x86-64-v4": "AVX512"}
 _REREAD = "xla_flags_reset"  # makes XLA read XLA_FLAGS at each compile, as `restrict_isa` needs
@@ -34,13 +42,12 @@ class BuildTarget:
     @classmethod
     def for_cpu(cls, name: str) -> "BuildTarget":
         """Build for a baseline such as "x86-64-v3". Raises `BuildError` if this CPU is below it."""
-        level = name.strip().lower().replace("_", "-")
+        level, host = cpu_named(name).name, this_host()
         if level not in BASELINES:
-            raise InvalidError(
-                f"unknown CPU {excerpt(name)}. Choose from {', '.join(BASELINES)}, or pass "
-                "--target with a file that `jaxdepot target` wrote on the robot."
+            raise BuildError(
+                f"a JAX executable for {level} needs such a runner, and no --cpu. "
+                "A native build needs neither: add --native."
             )
-        host = this_host()
         if missing := BASELINES[level] - {*host.cpu_features}:
             raise BuildError(
                 f"{level} needs an x86_64 runner with {' '.join(sorted(missing))}, "
@@ -61,6 +68,17 @@ class BuildTarget:
                 f"and {mismatch.built} here. It needs {runner_needed(target)}."
             )
         return cls(target, _environment_for(target))
+
+    @classmethod
+    def for_settings_of(cls, target: Target) -> "BuildTarget":
+        """Build for this machine, but trace as another would. That is all a native build needs."""
+        if target.settings.get(TRACED_WITH, jax.__version__) != jax.__version__:
+            raise BuildError(
+                f"This runner cannot build for {target}. It needs {runner_needed(target)}."
+            )
+        if not target.jax and TRACED_WITH not in target.settings:  # it loads by name
+            return cls()
+        return cls(None, _environment_for(dataclasses.replace(target, backend=NATIVE)))
 
     @contextlib.contextmanager
     def flags_kept(self) -> Iterator[None]:

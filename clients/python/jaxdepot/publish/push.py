@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -14,14 +14,18 @@ from jaxdepot.program import Program
 from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.errors import excerpt
 from jaxdepot.protocol.fleet import FleetTarget
-from jaxdepot.protocol.target import Target, runner_needed
-from jaxdepot.publish.build import build, with_keys_checked
+from jaxdepot.protocol.target import NATIVE, Target, runner_needed
+from jaxdepot.publish.build import Build, build, with_keys_checked
+from jaxdepot.publish.build_native import NativeTarget, build_native
 from jaxdepot.publish.build_target import BuildTarget
 from jaxdepot.publish.upload import Publisher
 from jaxdepot.publish.verify.lookup_key import by_reference
+from jaxdepot.publish.verify.results import RUN_SECONDS
 from jaxdepot.remote.registry import connect
 from jaxdepot.results import Pushed
 from jaxdepot.runtimes.jax.forks import check_not_forked
+from jaxdepot.runtimes.jax.machine import this_host
+from jaxdepot.runtimes.native.cpus import best_cpu, cpu_named
 from jaxdepot.settings import Settings
 from jaxdepot.source.specs import find_programs, users_code
 
@@ -39,6 +43,8 @@ class PushOptions:
     check_timeout: float
     require_no_trace: bool = False
     assume_pure: tuple[str, ...] = ()
+    native: bool = False
+    skip_cross_check: bool = False
 
     def programs(self) -> list[Program]:
         """Import the programs."""
@@ -49,27 +55,82 @@ class PushOptions:
         flags = [f"--check-timeout={self.check_timeout}", f"--{'no-' * (not self.latest)}latest"]
         flags += [] if self.release is None else [f"--release={self.release}"]
         flags += ["--require-no-trace"] * self.require_no_trace
+        flags += ["--native"] * self.native + ["--skip-cross-check"] * self.skip_cross_check
         flags += (f"--assume-pure={package}" for package in self.assume_pure)
         return [*flags, "--", *self.specs]
 
 
-def push_program(program: Program, settings: Settings, release: str | None, latest: bool) -> Pushed:
+@dataclass(frozen=True)
+class _Plan:
+    """What one machine gets."""
+
+    build_target: BuildTarget
+    native: NativeTarget | None = None
+    why_native_only: str | None = None  # None when it gets an executable too
+
+    def artifacts(self, built: Build, check_seconds: float) -> list[Build]:
+        """Return what to upload: the executable, then its native build, or one of the two."""
+        if self.native is None:
+            return [built]
+        native = build_native(built, self.native, check_seconds)
+        if self.why_native_only is None:
+            return [built, native]
+        advice = (*native.advice, *filter(None, [self.why_native_only]))
+        return [replace(native, advice=advice, warnings=built.warnings + native.warnings)]
+
+
+def push_program(
+    program: Program, settings: Settings, release: str | None, latest: bool, native: bool = False
+) -> Pushed:
     """Push one program for this machine."""
     check_not_forked()
     publisher = Publisher(settings, release, latest)
-    (built,) = with_keys_checked([build(program, BuildTarget())], lambda: by_reference(program))
-    return publisher.publish(built)
+    plan = _Plan(BuildTarget(), NativeTarget(best_cpu(this_host())) if native else None)
+    (built,) = with_keys_checked([build(program, plan.build_target)], lambda: by_reference(program))
+    return publisher.publish(*plan.artifacts(built, RUN_SECONDS))
+
+
+def _plan(options: PushOptions, cpu: str | None, target: Target | None) -> _Plan:
+    """Decide what to build. Raises `BuildError` if this runner can build nothing that is wanted."""
+    native = None
+    if options.native or (target and target.backend == NATIVE):
+        baseline = best_cpu(target or this_host()) if cpu is None else cpu_named(cpu)
+        native = NativeTarget(baseline, options.skip_cross_check)
+    if target and target.backend == NATIVE:
+        return _Plan(BuildTarget.for_settings_of(target), native, "")
+    try:
+        if target:
+            return _Plan(BuildTarget.for_target(target), native)
+        return _Plan(BuildTarget() if cpu is None else BuildTarget.for_cpu(cpu), native)
+    except BuildError:
+        if native is None:
+            raise
+    runner = runner_needed(target) if target else f"a runner with an {native.cpu.name} CPU"
+    build_target = BuildTarget.for_settings_of(target) if target else BuildTarget()
+    return _Plan(
+        build_target, native, f"this is a native build alone: a JAX executable needs {runner}"
+    )
 
 
 def push(
-    options: PushOptions, cpu: str | None = None, target: Target | None = None
+    options: PushOptions, cpus: Sequence[str] = (), target: Target | None = None
 ) -> Sequence[Pushed]:
-    """Build and check every program, for a baseline, a target or this machine; then upload all."""
+    """Push for each baseline, for a target, or for this machine."""
     publisher = Publisher(Settings.load(), options.release, options.latest)
-    build_target = BuildTarget() if cpu is None else BuildTarget.for_cpu(cpu)
-    build_target = BuildTarget.for_target(target) if target else build_target
-    if build_target.environment and not os.environ.pop(_PREPARED, None):
-        return _push_elsewhere(options, build_target, cpu, target)
+    names: list[str | None] = [*dict.fromkeys(cpu_named(cpu).name for cpu in cpus)] or [None]
+    plans = {cpu: _plan(options, cpu, target) for cpu in names}
+    is_prepared = os.environ.pop(_PREPARED, None)
+    pushed: list[Pushed] = []
+    # Other processes come first, since the programs' modules may change this one's environment.
+    for cpu, plan in list(plans.items()):
+        if plan.build_target.environment and not is_prepared:
+            pushed += _push_elsewhere(options, plans.pop(cpu).build_target, cpu, target)
+    return [*pushed, *(_push_here(options, [*plans.values()], publisher) if plans else ())]
+
+
+def _push_here(options: PushOptions, plans: Sequence[_Plan], publisher: Publisher) -> list[Pushed]:
+    """Build and check every program, for plans that share a `BuildTarget`; then upload all."""
+    build_target = plans[0].build_target
     with build_target.flags_kept():
         programs = options.programs()
     builds, pure = [], {_package_name(text) for text in options.assume_pure}
@@ -81,7 +142,8 @@ def push(
         reasons = [f"{b.bundle.manifest.name}: {why}" for b in builds for why in b.needs_trace]
         reasons += (f"{b.bundle.manifest.name}: {b.unchecked}" for b in builds if b.unchecked)
         _refuse_trace(reasons, "so nothing was uploaded")
-    pushed = [publisher.publish(built) for built in builds]
+    made = [plan.artifacts(built, options.check_timeout) for plan in plans for built in builds]
+    pushed = [publisher.publish(*artifacts) for artifacts in made]
     if options.require_no_trace:
         reasons = [f"{p.name}: {p.warnings[0]}" for p in pushed if p.needs_trace]
         _refuse_trace(reasons, "as the registry found after the upload")
@@ -117,7 +179,7 @@ def _push_elsewhere(
         check=False,
     )
     if done.returncode:
-        raise BuildError(f"the build for {build_target.machine} failed")
+        raise BuildError(f"the build for {target or cpu} failed")
     # Python's own start, with its `sitecustomize`, may have written to standard output first.
     return msgspec.json.decode(done.stdout[done.stdout.rfind(b"[\n  {\n") :], type=list[Pushed])
 
@@ -159,12 +221,16 @@ def push_for_fleet(options: PushOptions) -> FleetPush:
     machines = {encode(kind.target): kind for kind in sorted(reported, key=lambda k: k.robots)}
     for kind in machines.values():
         try:
-            build_target = BuildTarget.for_target(kind.target)
-        except BuildError:
+            plan = _plan(options, None, kind.target)
+        except BuildError as error:
+            result.notes.extend([str(error)] * (options.native or kind.target.backend == NATIVE))
+            plan = None
+        if plan is None or plan.why_native_only:
             result.unbuilt.append(Unbuilt(kind.target, kind.robots, runner_needed(kind.target)))
+        if plan is None:
             continue
         try:
-            result.pushed.extend(_push_elsewhere(options, build_target, None, kind.target))
+            result.pushed.extend(_push_elsewhere(options, plan.build_target, None, kind.target))
         except BuildError as error:
             result.failures.append(str(error))
     built = {(pushed.name, pushed.inputs) for pushed in result.pushed}

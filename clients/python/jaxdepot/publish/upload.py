@@ -1,5 +1,6 @@
 """Signing a build, and sending it to the registry."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from jaxdepot.errors import BuildError, RegistryError
@@ -30,10 +31,30 @@ class Publisher:
         self._release = None if release is None else release_label(release)
         self._latest = latest
 
-    def publish(self, built: Build) -> Pushed:
-        """Sign and upload a build, and gather what there is to say about it."""
-        manifest = built.bundle.changed(release=self._release, provenance=provenance()).manifest
-        receipt = self._send(manifest, built.bundle.blobs)
+    def publish(self, built: Build, native: Build | None = None) -> Pushed:
+        """Sign and upload a build, and perhaps its native one, and say what there is to say."""
+        if native is None:
+            return self._publish(built, self._latest)
+        pushed, beside = self._publish(built, False), self._publish(native, False)
+        if self._latest:  # only now, so that no robot finds one without the other
+            self._send(self._manifest(built), built.bundle.blobs, True)
+        warnings = [warning for warning in beside.warnings if warning not in pushed.warnings]
+        if beside.version != pushed.version:
+            warnings.append(
+                f"its native build is in version {beside.version}, and its executable in "
+                f"{pushed.version}. Push with --release to keep them together."
+            )
+        advice = tuple(text for text in beside.advice if text not in pushed.advice)
+        beside = dataclasses.replace(beside, warnings=tuple(warnings), advice=advice)
+        return dataclasses.replace(pushed, native=beside)
+
+    def _manifest(self, built: Build) -> Manifest:
+        origin = dataclasses.replace(provenance(), unchecked=not built.was_run)
+        return built.bundle.changed(release=self._release, provenance=origin).manifest
+
+    def _publish(self, built: Build, latest: bool) -> Pushed:
+        manifest = self._manifest(built)
+        receipt = self._send(manifest, built.bundle.blobs, latest)
         warnings = [f"robots must trace it, since {reason}" for reason in built.needs_trace]
         if receipt.gap:
             warnings.append(
@@ -66,14 +87,17 @@ class Publisher:
             trace_seconds=built.trace_seconds,
             compile_seconds=built.compile_seconds,
             size=sum(blob.size for blob in (manifest.executable, *manifest.constants)),
+            call_seconds=built.call_seconds,
         )
 
-    def _send(self, manifest: Manifest, blobs: Mapping[str, bytes | memoryview]) -> Receipt:
+    def _send(
+        self, manifest: Manifest, blobs: Mapping[str, bytes | memoryview], latest: bool
+    ) -> Receipt:
         registry = self._registry
         text = manifest.text()
         if len(manifest_bytes(text)) > limits.MANIFEST_BYTES:
             raise BuildError(f"{manifest.name}'s manifest is over {limits.MANIFEST_BYTES:,} bytes")
-        request = PushRequest(text, (self._key.sign(text),), self._latest)
+        request = PushRequest(text, (self._key.sign(text),), latest)
         budget = budget_for(registry, 0)
         plan = registry.post("/v1/uploads", UploadPlan, request, budget)
         if any(wanted.digest not in blobs for wanted in plan.uploads):

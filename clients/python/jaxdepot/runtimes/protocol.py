@@ -1,6 +1,7 @@
 """What the loader asks of a runtime. To add one, implement `Runtime` and list it in `_MODULES`."""
 
-import importlib
+import importlib.util
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -13,7 +14,8 @@ from jaxdepot.protocol.target import Target
 
 Examples = Callable[[], Arguments]  # makes arguments that a call may consume
 
-_MODULES = {"jax": "jaxdepot.runtimes.jax.runtime"}  # each has a function `open_runtime`
+# Each has a function `open_runtime`.
+_MODULES = {"jax": "jaxdepot.runtimes.jax.runtime", "native": "jaxdepot.runtimes.native.runtime"}
 
 
 class Runner(Protocol):
@@ -53,6 +55,14 @@ class Runtime(Protocol):
 
     def wait(self, result: object) -> None:
         """Return once a call's result is ready."""
+
+
+def runtime_names(setting: str) -> tuple[str, ...]:
+    """Return the runtimes to try under a `runtime` setting, in order. It imports none of them."""
+    has_jax = bool(sys.modules["jax"] if "jax" in sys.modules else importlib.util.find_spec("jax"))
+    if setting == "jax" or (setting == "auto" and has_jax):
+        return ("jax",)
+    return ("native", "jax") if has_jax else ("native",)
 
 
 def open_runtime(name: str = "jax") -> Runtime:

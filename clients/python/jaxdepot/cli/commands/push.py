@@ -19,7 +19,19 @@ if TYPE_CHECKING:
 @click.argument("specs", metavar="MODULE:ATTR...", nargs=-1, required=True)
 @click.option("--release", metavar="LABEL", help="A tag or commit. One label is one version.")
 @click.option("--latest/--no-latest", default=True, help="Whether to move the latest channel.")
-@click.option("--cpu", metavar="LEVEL", help="Build for a baseline: x86-64-v2, -v3 or -v4.")
+@click.option("--native", is_flag=True, help="Also store a shared library, which runs with no jax.")
+@click.option(
+    "--cpu",
+    metavar="CPU",
+    multiple=True,
+    help="Build for a baseline: x86-64-v2, -v3 or -v4, or with --native armv8-a or armv8.2-a. "
+    "It can be repeated.",
+)
+@click.option(
+    "--skip-cross-check",
+    is_flag=True,
+    help="Sign a native build that this runner can neither run nor emulate. The manifest says so.",
+)
 @click.option(
     "--target",
     type=click.Path(path_type=Path),
@@ -53,7 +65,9 @@ def command(
     specs: tuple[str, ...],
     release: str | None,
     latest: bool,
-    cpu: str | None,
+    native: bool,
+    cpu: tuple[str, ...],
+    skip_cross_check: bool,
     target: Path | None,
     for_fleet: bool,
     check_timeout: float,
@@ -68,11 +82,20 @@ def command(
     """
     with requiring("a push"):
         from jaxdepot.publish.push import PushOptions, push, push_for_fleet
-    if (cpu is not None) + (target is not None) + for_fleet > 1:
+    if bool(cpu) + (target is not None) + for_fleet > 1:
         raise InvalidError("--cpu, --target and --for-fleet each say what to build for: give one")
     # JAX would take 75% of a GPU at once, and starve the check and the builds for other targets.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    order = PushOptions(specs, release, latest, check_timeout, require_no_trace, assume_pure)
+    order = PushOptions(
+        specs,
+        release,
+        latest,
+        check_timeout,
+        require_no_trace,
+        assume_pure,
+        native,
+        skip_cross_check,
+    )
     if for_fleet:
         result = push_for_fleet(order)
         (print_json if as_json else _print_fleet_push)(result)
@@ -103,7 +126,12 @@ def _print_pushed(pushed: Pushed) -> None:
     click.echo(f"{pushed.name}@{pushed.version} {outcome}: {pushed.inputs} on {pushed.target}")
     times = f"trace {pushed.trace_seconds:.2f} s, compile {pushed.compile_seconds:.2f} s"
     click.echo(f"  {times}, size {size_in_words(pushed.size)}")
+    if pushed.call_seconds:
+        native, executable = (f"{1e6 * seconds:,.1f} µs" for seconds in pushed.call_seconds)
+        click.echo(f"  a call takes {native} here, and {executable} in jax")
     for warning in pushed.warnings:
         warn(f"{pushed.name}: {warning}")
     for advice in pushed.advice:
         note(f"advice: {pushed.name}: {advice}")
+    if pushed.native:
+        _print_pushed(pushed.native)

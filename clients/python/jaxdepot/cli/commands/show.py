@@ -58,4 +58,5 @@ def command(reference: str, version: str | None, as_json: bool) -> None:
 
 def _notes(artifact: Artifact) -> str:
     notes = {name: getattr(artifact, name) for name in ("damaged", "needs_trace", "portable")}
+    notes["never_run"] = artifact.provenance.unchecked
     return ", ".join(note.replace("_", " ") for note, applies in notes.items() if applies)

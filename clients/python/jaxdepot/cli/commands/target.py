@@ -5,10 +5,12 @@ import click
 from jaxdepot.cli.output import json_option, print_json
 from jaxdepot.errors import InvalidError
 from jaxdepot.protocol.documents import one_line
+from jaxdepot.protocol.target import NATIVE
+from jaxdepot.settings import Settings
 
 
 @click.command("target")
-@click.option("--backend", help="cpu, cuda, …  [default: the one that JAX would use]")
+@click.option("--backend", help="cpu, cuda, … or native  [default: the one that a load would use]")
 @json_option
 def command(backend: str | None, as_json: bool) -> None:
     """Print this machine's target, for `push --target` and `pull --target`.
@@ -18,10 +20,12 @@ def command(backend: str | None, as_json: bool) -> None:
     \b
         jaxdepot target > robot.json
     """
-    from jaxdepot.runtimes.protocol import open_runtime  # with NumPy, as for `pull`
+    from jaxdepot.runtimes.protocol import open_runtime, runtime_names  # with NumPy, as for `pull`
 
+    backend = backend.strip().lower() if backend else None
+    chosen = "native" if backend == NATIVE else "jax" if backend else Settings.load().runtime
     try:
-        machine = open_runtime().target(backend.strip().lower() if backend else None)
+        machine = open_runtime(runtime_names(chosen)[0]).target(backend)
     except RuntimeError as error:
         raise InvalidError(f"JAX cannot start that backend: {one_line(str(error), 300)}") from None
     print_json(machine)

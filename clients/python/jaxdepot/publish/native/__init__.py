@@ -7,9 +7,10 @@ This package writes the list as C instead. `compiler.compile_image` runs the sta
     reader       reads the executable, by `schema`, into the typed data of `thunks`
     llvm         joins the kernels into one module that clang can read
     codegen      writes the C, with `memory` to place buffers and `operations` for each thunk
-    toolchain    compiles and links it for one of `cpus`, with the hand-written code in csrc/
+    toolchain    compiles and links it for a CPU, with the hand-written code in csrc/
 
-Whatever a stage does not know, it refuses by name. `runtimes.native` loads the result.
+Whatever a stage does not know, it refuses by name. `execution` runs the result for the push's
+check, and `runtimes.native` on a robot.
 """
 
 import importlib.metadata

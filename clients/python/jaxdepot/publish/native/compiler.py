@@ -12,11 +12,11 @@ from elftools.elf.elffile import ELFFile
 from jaxdepot.errors import BuildError
 from jaxdepot.publish.native import toolchain
 from jaxdepot.publish.native.codegen import write_program
-from jaxdepot.publish.native.cpus import Cpu
 from jaxdepot.publish.native.llvm import join_modules
 from jaxdepot.publish.native.memory import CONSTANTS_SECTION
 from jaxdepot.publish.native.thunks import Array, UnsupportedError
 from jaxdepot.publish.native.xla import compile_with_xla
+from jaxdepot.runtimes.native.cpus import Cpu
 from jaxdepot.runtimes.native.image import C_TYPES, FORMAT, Image, Leaf, c_name, signature_of
 
 

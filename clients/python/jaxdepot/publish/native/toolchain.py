@@ -9,9 +9,9 @@ from pathlib import Path
 
 from jaxdepot.errors import BuildError
 from jaxdepot.publish.native.codegen import Source
-from jaxdepot.publish.native.cpus import Cpu
 from jaxdepot.publish.native.step import EigenUnit
 from jaxdepot.publish.native.thunks import UnsupportedError
+from jaxdepot.runtimes.native.cpus import Cpu
 
 GLIBC = "2.27"
 
@@ -44,7 +44,7 @@ def link(
     """
     (folder / "kernels.ll").write_text(kernels)
     (folder / "program.c").write_text(source.text)
-    target = ("-target", f"{cpu.arch}-linux-gnu.{GLIBC}")
+    target = _target(cpu)
     tuned = (*target, f"-mcpu={cpu.model}", *_FLAGS, *_ARITHMETIC)
 
     # The kernels are only parsed here. They are optimised once they are inside the program.
@@ -66,6 +66,18 @@ def link(
     options = ("-shared", "-s", linker if flags else f"{linker},-z,defs")
     _zig(folder, "cc", *target, "-O2", *options, *objects, "-lm", "-o", library)
     return folder / library
+
+
+def link_driver(library: Path, name: str, cpu: Cpu) -> Path:
+    """Build the program of driver.c, beside the library that it runs."""
+    sources = (f"-DPREFIX={name}_", str(_SOURCES / "driver.c"), library.name)
+    options = (*_target(cpu), "-mcpu=baseline", *_FLAGS, "-Wl,-rpath,$ORIGIN")
+    _zig(library.parent, "cc", *options, *sources, "-o", "driver")
+    return library.with_name("driver")
+
+
+def _target(cpu: Cpu) -> tuple[str, str]:
+    return "-target", f"{cpu.arch}-linux-gnu.{GLIBC}"
 
 
 def _compile_eigen(folder: Path, unit: EigenUnit, flags: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """What plain `jax.jit` of the user's function gives, and whether another result agrees with it."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdepot.protocol.documents import one_line
+from jaxdepot.protocol.target import NATIVE
 from jaxdepot.runtimes.jax import arrays, jax_private
 from jaxdepot.runtimes.jax.leaves import leaf_type
 from jaxdepot.source.tracing.trace import Staged, plain_trace
@@ -26,13 +28,31 @@ class Comparison:
         self.warnings: list[str] = []
         self._staged = staged
         self._compiled = compiled
-        self._inputs = inputs
+        self.inputs = inputs
         self._backend = backend
         self._expected: Leaves | None = None
         try:
             self._expected = _plain_result(staged, compiled, inputs)
         except Exception as error:  # noqa: BLE001 - the user's function may allow only one trace
             self._give_up(f"a second trace of it fails: {one_line(repr(error), 200)}")
+
+    def for_native_build(self) -> "Comparison":
+        """Return a comparison with the same result of jit, which allows for other kernels."""
+        other = copy.copy(self)
+        other._backend, other.warnings = NATIVE, [*self.warnings] * (self._expected is None)
+        return other
+
+    def with_signs_matched(self, got: Leaves) -> Leaves:
+        """Flip the rows or the columns of each leaf where that makes it right."""
+
+        def matched(expected: Any, leaf: Any) -> Any:
+            for axis in range(-min(leaf.ndim, 2), 0) if leaf.dtype.kind == "f" else ():
+                flipped = np.where((expected * leaf).sum(axis, keepdims=True) < 0, -leaf, leaf)
+                if self._difference([expected], [flipped]) is None:
+                    return flipped
+            return leaf
+
+        return list(map(matched, self._expected, got)) if self._expected else got
 
     def first_difference(self, got: Leaves, accepted: Leaves | None = None) -> int | None:
         """Return the first leaf that is wrong. A result that equals an `accepted` one is right."""
@@ -55,7 +75,7 @@ class Comparison:
 
     @functools.cached_property
     def _repeats(self) -> list[Leaves]:
-        near = (_nudged(self._inputs, towards) for towards in (-np.inf, np.inf))
+        near = (_nudged(self.inputs, towards) for towards in (-np.inf, np.inf))
         return [_plain_result(self._staged, self._compiled, inputs) for inputs in near]
 
     def _difference(self, expected: Leaves, got: Leaves) -> int | None:
@@ -91,7 +111,8 @@ def _plain_result(staged: Staged, compiled: Any, inputs: Leaves) -> Leaves:
 def _first_difference(expected: Leaves, got: Leaves, backend: str) -> int | None:
     """Return the index of the first leaf that differs by more than rounding explains."""
     # Two compiles, threads, and a GPU's atomics far more, add in different orders.
-    tolerance = 1e-4 if backend == "cpu" else 1e-2
+    # A native build has its own linear algebra and sines as well.
+    tolerance = {"cpu": 1e-4, NATIVE: 1e-3}.get(backend, 1e-2)
     for index, (ours, theirs) in enumerate(itertools.zip_longest(expected, got)):
         if ours is None or theirs is None or not _is_close(ours, theirs, tolerance):
             return index

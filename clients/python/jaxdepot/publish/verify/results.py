@@ -34,6 +34,7 @@ class Checked:
 
     examples: bytes | None = None  # None when they were made up, and the run did not end
     is_real: bool = False  # whether the examples are the user's own values
+    comparison: Comparison | None = None  # holds jit's result on the examples
     why_not_portable: str | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -67,8 +68,8 @@ def check(bundle: Bundle, staged: Staged, compiled: Any, seconds: float = RUN_SE
             )
         return Checked()
     # Only now is it known to end: a call into XLA cannot be cancelled.
-    checked = Checked(examples, is_real)
     comparison = Comparison(staged, compiled, inputs, backend)
+    checked = Checked(examples, is_real, comparison)
     if (index := comparison.first_difference(steps["run"])) is not None:
         raise BuildError(
             f"{name} gives another result in a fresh process than jax.jit gives here, first at "

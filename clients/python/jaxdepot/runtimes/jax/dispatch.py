@@ -10,7 +10,6 @@ import jax
 from jaxdepot.arguments.checks import ArgumentChecker
 from jaxdepot.arguments.selection import Selection
 from jaxdepot.arguments.static_data import mutable_state
-from jaxdepot.errors import SignatureError
 from jaxdepot.runtimes.jax import arrays, jax_private
 from jaxdepot.runtimes.jax.executable import XlaExecutable, warn_of_slow_path
 from jaxdepot.runtimes.jax.leaves import has_x64, leaf_type, x64
@@ -34,13 +33,9 @@ class Bound:
     ) -> "Bound":
         """Bind more. `place(index, leaves, start)` puts an argument's leaves on the device."""
         all_values, all_leaves = list(self.values), list(self.leaves)
-        indices = checker.locate(len(values), (), len(self.values))
-        for index, value in zip(indices, values, strict=True):
-            parameter = checker.parameters[index]
-            if parameter.donated or index != len(all_values):
-                why = "is donated" if parameter.donated else "was compiled as a keyword"
-                raise SignatureError(f"{checker.name} cannot bind {parameter.label}: it {why}.")
-            leaves = [arrays.snapshot(leaf) for leaf in checker.check(index, value)]
+        checked = zip(values, checker.check_bound(values, len(self.values)), strict=True)
+        for index, (value, given) in enumerate(checked, len(self.values)):
+            parameter, leaves = checker.parameters[index], [arrays.snapshot(x) for x in given]
             with x64(checker.x64):
                 all_leaves += place(index, leaves, len(all_leaves))
             tree = None if parameter.static else jax.tree.structure(value)

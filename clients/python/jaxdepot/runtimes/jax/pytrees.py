@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxdepot.arguments.arrays import LeafType
+from jaxdepot.arguments.flattening import Flatten, Unflatten
 from jaxdepot.arguments.trees import Level, Node, Trees, record
 from jaxdepot.runtimes.jax import arrays, filtering
 from jaxdepot.runtimes.jax import leaves as jax_leaves
@@ -50,6 +52,26 @@ class Pytrees(Trees):
     def filtered(self, value: Any) -> Any:
         """Make each leaf that is no array static."""
         return filtering.wrap(value)
+
+    def data_of(self, leaf: Any) -> Any:
+        """Return a typed PRNG key's data, and any other leaf as it is."""
+        is_key = isinstance(leaf, jax.Array) and not isinstance(leaf.dtype, np.dtype)
+        return jax.random.key_data(leaf) if is_key else leaf
+
+    def flattener(self, example: Any) -> Flatten:
+        """Return a function from a tree like `example` to its leaves, and from others to None."""
+        flatten, known = jax.tree_util.default_registry.flatten, jax.tree.structure(example)
+
+        def leaves_of(value: Any) -> list[Any] | None:
+            leaves, tree = flatten(value)
+            return leaves if tree == known else None
+
+        return leaves_of
+
+    def unflattener(self, example: Any, filters: bool) -> Unflatten:
+        """Return a function from leaves to a tree like `example`, or one of that `PyTreeDef`."""
+        unflatten: Unflatten = structure_of(example).unflatten
+        return (lambda leaves: filtering.unwrap(unflatten(leaves))) if filters else unflatten
 
     def make_stand_in(self, node: Node) -> type:
         """Make a class with the fields of one that this robot may lack."""

@@ -81,9 +81,13 @@ class Library:
 
     def _new_workspace(self) -> NDArray[np.uint8]:
         # The entry point keeps its table of pointers behind the program's own part.
-        size = self._workspace_size + 8 * (len(self.inputs) + len(self.outputs))
-        memory = np.empty(size + ALIGNMENT, np.uint8)
-        return memory[-memory.ctypes.data % ALIGNMENT :]
+        return aligned_bytes(self._workspace_size + 8 * (len(self.inputs) + len(self.outputs)))
+
+
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    """Return new memory at a multiple of `ALIGNMENT`."""
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size]
 
 
 def as_input(value: Any, leaf: Leaf) -> NDArray[Any]:
