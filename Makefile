@@ -11,7 +11,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-main test-oldest test-newest test-real differential lint bench
+.PHONY: demo test test-main test-oldest test-newest test-native test-real differential lint bench
 .PHONY: bench-registry faults install lock
 
 demo: .venv-demo/ready
@@ -38,6 +38,11 @@ test-real: .venv-real/ready
 
 differential: .venv/ready
 	.venv/bin/python -m tests.client.source.fingerprint $(ARGS)
+
+# Many more generated programs than `make test` compares, on both versions of jax that build them.
+test-native: install
+	NATIVE_SEEDS=200 .venv/bin/pytest -n 2 $(PYTEST_ARGS) tests/client/native/test_differential.py
+	NATIVE_SEEDS=200 .venv-3.12/bin/pytest -n 2 $(PYTEST_ARGS) tests/client/native/test_differential.py
 
 lint: .venv/ready
 	.venv/bin/ruff check
@@ -79,7 +84,7 @@ $(UV):
 
 .venv-demo/ready: pyproject.toml tools/requirements-test.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D)
-	$(UV) pip install --quiet --python $(@D)/bin/python -c tools/requirements-test.txt -e '.[server]'
+	$(UV) pip install --quiet --python $(@D)/bin/python -c tools/requirements-test.txt -e '.[server,native]'
 	touch $@
 
 .venv/ready: pyproject.toml tools/requirements-test.txt tools/requirements-dev.txt .tools/python-3.11/ready

@@ -10,7 +10,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.client import boots
+from benchmarks.client import boots, native
 from benchmarks.client.lab import ROOT, Row, amount, medians, running_lab
 from tests.support.networks import Relay, silent, unused_url
 
@@ -23,7 +23,7 @@ CALLS = {
     "pack": [("many_results",), ("many_leaves",)],
     "pack-build": [("packed_build", 1000), ("packed_build", 10_000)],
 }
-PARTS = (*WORKLOADS, "miss", "import", "load-all", "loop", *CALLS)
+PARTS = ("native", *WORKLOADS, "miss", "import", "load-all", "loop", *CALLS)
 
 
 def import_rows(lab, rounds):
@@ -71,7 +71,13 @@ def loop_rows(lab, rounds):
             yield Row(f"{case}, against jax.jit's", medians(found)[gap], plain[gap], None)
 
 
-OTHERS = {"miss": miss_rows, "import": import_rows, "load-all": load_all_rows, "loop": loop_rows}
+OTHERS = {
+    "miss": miss_rows,
+    "import": import_rows,
+    "load-all": load_all_rows,
+    "loop": loop_rows,
+    "native": native.rows,
+}
 
 
 def print_boots(booted, part, title):

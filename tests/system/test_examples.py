@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.networks import unused_url
 from tests.support.registry import clean_env
 from tests.support.services import answers
@@ -53,11 +55,11 @@ def test_links_in_the_docs_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_demo_boots_from_the_registry_and_the_cache_to_jits_result():
+def test_demo_boots_in_four_ways_to_jits_result():
     said = run(sys.executable, ROOT / "examples/demo.py")
-    costs = dict(re.findall(r"^(jax\.jit|jaxdepot, from the \w+) .* (\S+)$", said, re.M))
-    assert list(costs) == ["jax.jit", "jaxdepot, from the registry", "jaxdepot, from the cache"]
-    assert len(set(costs.values())) == 1
+    costs = dict(re.findall(r"^(jax\S+(?: \S+)*) +[\d.]+ s .* ms +(\S+)$", said, re.M))
+    assert list(costs) == ["jax.jit", "jax.jit and JAX's cache", "jaxdepot", "jaxdepot, native"]
+    assert [*map(float, costs.values())] == [pytest.approx(float(costs["jax.jit"]), 1e-3)] * 4
 
 
 def test_walkthrough_finds_the_miss_fixes_it_and_rolls_back():

@@ -109,3 +109,12 @@ def test_the_slim_install_steers_a_fleet_and_bakes_an_image(slim, world, tmp_pat
     for line in "jit(abs)", "Client().load(Program('a', abs))", "Client().push(Program('a', abs))":
         refused = run(slim / "python", "-c", f"from jaxdepot import *; {line}", ok=False)
         assert "pip install '.'" in refused.stderr.splitlines()[-1]
+
+
+def test_the_slim_install_runs_and_exports_a_native_build(slim, world, tmp_path):
+    world.push(jaxdepot.Program(world.name, lambda x: 3 * x, (2.0,)), native=True)
+    env = {name: value for name, value in world.env().items() if name.startswith("JAXDEPOT_")}
+    line = f"import jaxdepot; print(jaxdepot.Client().load('{world.name}@latest')(2.0))"
+    assert run(slim / "python", "-c", line, env=env, cwd=tmp_path).stdout == "6.0\n"
+    run(slim / "jaxdepot", "export", f"{world.name}@latest", "--to", ".", env=env, cwd=tmp_path)
+    assert (tmp_path / f"lib{world.name}.so").exists()
