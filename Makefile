@@ -11,7 +11,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-main test-oldest test-newest test-native test-real differential lint bench
+.PHONY: demo test test-main test-oldest test-newest test-native test-arm test-real differential lint bench
 .PHONY: bench-registry faults install lock
 
 demo: .venv-demo/ready
@@ -39,10 +39,15 @@ test-real: .venv-real/ready
 differential: .venv/ready
 	.venv/bin/python -m tests.client.source.fingerprint $(ARGS)
 
-# Many more generated programs than `make test` compares, on both versions of jax that build them.
+# Native builds of every workload and of 200 generated programs, on each jax that makes them.
+NATIVE_TESTS := tests/client/native/workloads.py tests/client/native/test_differential.py
 test-native: install
-	NATIVE_SEEDS=200 .venv/bin/pytest -n 2 $(PYTEST_ARGS) tests/client/native/test_differential.py
-	NATIVE_SEEDS=200 .venv-3.12/bin/pytest -n 2 $(PYTEST_ARGS) tests/client/native/test_differential.py
+	NATIVE_SEEDS=200 .venv/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
+	NATIVE_SEEDS=200 .venv-3.12/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
+
+# The jax runtime on an emulated Arm CPU, which takes minutes. `make test` has the native one.
+test-arm: install .tools/arm-jax/ready
+	.venv/bin/pytest $(PYTEST_ARGS) tests/system/arm_with_jax.py
 
 lint: .venv/ready
 	.venv/bin/ruff check
@@ -60,7 +65,7 @@ faults: .venv/ready .tools/services/ready
 	.venv/bin/python -m tests.system.faults.cache_model $(MODEL_ARGS)
 	.venv/bin/python -m tests.system.faults --rounds 200 $(ARGS)
 
-install: .venv/ready .venv-3.10/ready .venv-3.12/ready .tools/services/ready
+install: .venv/ready .venv-3.10/ready .venv-3.12/ready .tools/services/ready .tools/arm-slim/ready
 	tools/install-system-packages
 
 lock: $(UV)
@@ -82,6 +87,22 @@ $(UV):
 	tools/install-conda-packages $(@D) python=$*
 	touch $@
 
+# Python for Arm, and the wheels that each distribution needs there. Tests run them under qemu.
+.tools/arm/ready: | $(UV)
+	CONDA_SUBDIR=linux-aarch64 tools/install-conda-packages $(@D) python=3.11
+	touch $@
+
+ARM_WHEELS = $(UV) pip install --quiet --python .venv/bin/python \
+	--python-platform aarch64-manylinux_2_28 --only-binary :all: -c tools/requirements-test.txt
+
+.tools/arm-slim/ready: clients/python/pyproject.toml .tools/arm/ready | .venv/ready
+	$(ARM_WHEELS) --target $(@D) -r $<
+	touch $@
+
+.tools/arm-jax/ready: pyproject.toml .tools/arm/ready | .venv/ready
+	$(ARM_WHEELS) --target $(@D) -r $<
+	touch $@
+
 .venv-demo/ready: pyproject.toml tools/requirements-test.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D)
 	$(UV) pip install --quiet --python $(@D)/bin/python -c tools/requirements-test.txt -e '.[server,native]'
@@ -95,7 +116,7 @@ $(UV):
 
 .venv-real/ready: pyproject.toml tools/requirements-real.txt .tools/python-3.11/ready
 	$(UV) venv --quiet --allow-existing --python .tools/python-3.11/bin/python $(@D)
-	$(UV) pip install --quiet --python $(@D)/bin/python -e '.[server]' -r tools/requirements-real.txt
+	$(UV) pip install --quiet --python $(@D)/bin/python -e '.[server,native]' -r tools/requirements-real.txt
 	touch $@
 
 .venv-3.%/ready: pyproject.toml tools/requirements-test.txt .tools/python-3.%/ready

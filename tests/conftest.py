@@ -23,7 +23,7 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _nobodys_settings(tmp_path_factory):
+def _nobodys_settings(tmp_path_factory, pytestconfig):
     """Keep the developer's own settings, cache and proxies out of every test."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
@@ -33,6 +33,8 @@ def _nobodys_settings(tmp_path_factory):
         (home / "empty.toml").touch()
         patch.setenv("JAXDEPOT_CONFIG", str(home / "empty.toml"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        # Native builds compile Eigen and glibc's stubs once for the checkout, not for each run.
+        patch.setenv("ZIG_GLOBAL_CACHE_DIR", str(pytestconfig.rootpath / ".tools/zig-cache"))
         patch.setenv("PYTHONPATH", str(SITE))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield

@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
   FILE *file = argc == 2 ? fopen(argv[1], "rb") : NULL;
   void *workspace = aligned_alloc(64, OUR(workspace_size)());
   if (!file || !fread(&in, 1, sizeof in, file)) return 1;
-  times[0] = now(); /* the clock's own first call is slow */
+  for (int i = 0; i < MOST_CALLS; i++) times[i] = now(); /* warms the clock and this array */
   if (OUR(warm_up)(workspace, &in, &out)) return 1;
 
   int count = 0;

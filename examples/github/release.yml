@@ -18,16 +18,7 @@ env:
 
 jobs:
   build:
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          # A baseline, since the runner's CPU may be newer than the robots'.
-          - runner: ubuntu-24.04
-            cpu: x86-64-v3
-          - runner: ubuntu-24.04-arm
-            cpu: ""
-    runs-on: ${{ matrix.runner }}
+    runs-on: ubuntu-24.04
     environment: build
     steps:
       - uses: actions/checkout@v5
@@ -36,16 +27,19 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      # The robots' own pins, jaxdepot among them: a build fits exactly one jax and jaxlib.
+      # With jaxdepot[native] among them. Robots that run jax need these very pins of it.
       - run: pip install -r requirements.txt
-      # The label puts both runners' builds in one version. `latest` stays where it is, since the
-      # other runner may not have finished.
+      # Builds for Arm are checked under emulation before they are signed.
+      - run: sudo apt-get update && sudo apt-get install -y qemu-user libc6-arm64-cross
+      # Baselines, since the runner's CPU may be newer than the robots'. x86 gets an executable and
+      # a native build. A Raspberry Pi 4 (armv8-a), and a Pi 5 or a Jetson Orin, get native builds.
       - name: Push
         env:
           JAXDEPOT_TOKEN: ${{ secrets.JAXDEPOT_PUSH_TOKEN }}
           JAXDEPOT_SIGNING_KEY: ${{ secrets.JAXDEPOT_SIGNING_KEY }}
-          CPU: ${{ matrix.cpu }}
-        run: jaxdepot push robot:programs --release "$GITHUB_REF_NAME" --no-latest ${CPU:+--cpu "$CPU"}
+        run: >
+          jaxdepot push robot:programs --release "$GITHUB_REF_NAME" --native
+          --cpu x86-64-v3 --cpu armv8-a --cpu armv8.2-a
 
   promote:
     needs: build

@@ -26,7 +26,7 @@ with counting() as counts:
     result = executable(*executable.example_args()[0])
 with open("expected.pickle", "rb") as file:
     agree(on_host(result), pickle.load(file), rtol=1e-4)
-done(counts)
+done([executable.report.runtime, counts])
 """
 
 
@@ -40,8 +40,10 @@ def test_real_program_boots_with_no_trace_by_function_and_by_name(world, name):
         program = jaxdepot.Program("{world.name}", fn, example_args())
         """
     )
-    (pushed,) = json.loads(world.cli("push", "app:program", "--require-no-trace", "--json").stdout)
+    options = "--require-no-trace", "--native", "--json"
+    (pushed,) = json.loads(world.cli("push", "app:program", *options).stdout)
     assert pushed["warnings"] == []
     boot = world.run(_BY_FUNCTION)
     assert (boot["source"], boot["traces"], boot["compiles"]) == ("registry", 0, 0), boot["reason"]
-    assert world.run(_BY_NAME) == {"traces": 0, "compiles": 0}
+    for runtime in "jax", "native":
+        assert world.run(_BY_NAME, runtime=runtime) == [runtime, {"traces": 0, "compiles": 0}]

@@ -38,7 +38,6 @@ def test_the_workflows_steps_push_a_labelled_release_and_promote_it(world):
         """
     )
     workflow = yaml.safe_load(WORKFLOW.read_text())
-    x86, arm = workflow["jobs"]["build"]["strategy"]["matrix"]["include"]
     context = {
         "vars.JAXDEPOT_URL": world.registry.url,
         "secrets.JAXDEPOT_PUSH_TOKEN": world.registry.token("push"),
@@ -46,21 +45,17 @@ def test_the_workflows_steps_push_a_labelled_release_and_promote_it(world):
         "secrets.JAXDEPOT_SIGNING_KEY": world.key.pem(),
     }
 
-    def run_step(job, cpu=""):
-        step, known = workflow["jobs"][job]["steps"][-1], context | {"matrix.cpu": cpu}
+    def run_step(job):
+        step = workflow["jobs"][job]["steps"][-1]
         env = {
-            name: re.sub(r"\$\{\{ (.*) \}\}", lambda match: known[match[1]], value)
+            name: re.sub(r"\$\{\{ (.*) \}\}", lambda match: context[match[1]], value)
             for name, value in (workflow["env"] | step["env"]).items()
         }
         env |= {"GITHUB_REF_NAME": "v2.1.0", "PROGRAM": "workflow", "PYTHONPATH": str(ROOT)}
         env["PATH"] = f"{BIN}:{os.defpath}"
         return run("bash", "-ec", step["run"], env=env, cwd=world.folder).stdout
 
-    # The Arm runner's step builds for the machine that it is on: here, this one.
-    for leg in x86, arm:
-        assert "workflow@1" in run_step("build", leg["cpu"])
-    with pytest.raises(jaxdepot.NoArtifactError, match="latest"):
-        world.client().load("workflow@latest")
+    assert run_step("build").count("workflow@1 pushed") == 4
     run_step("promote")
     for reference in "workflow==v2.1.0", "workflow@canary":
         assert tiny.is_running(world.client().load(reference), tiny.forward)

@@ -29,6 +29,11 @@ def advise(bundle: Bundle) -> Iterator[str]:
     leaves = interface.flat_inputs + len(interface.flat_outputs)
     if leaves >= _MANY_LEAVES and not interface.pack:
         yield f"each call moves {leaves:,} arrays one by one. Program(…, pack=True) moves a few."
+    if (target := bundle.manifest.target).backend == "cpu" and target.arch != "x86_64":
+        yield (
+            "the executable needs all of this runner's CPU features, as Arm code is not decoded. "
+            "For older cores, build on one of them, or add --native --cpu armv8-a."
+        )
     size = bundle.manifest.executable.unpacked or 0
     if size >= _LARGE_EXECUTABLE:
         yield (

@@ -1,11 +1,11 @@
 """Which CPU features the machine code in a serialized executable uses."""
 
+import functools
 import io
 import re
 import struct
 from dataclasses import dataclass
 
-import iced_x86
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
@@ -28,17 +28,17 @@ _IN_EVERY_CPU = (
 _RENAMED = {"BMI1": "bmi", "CMPXCHG16B": "cx16", "PCLMULQDQ": "pclmul", "PREFETCHW": "prfchw"}
 
 
+@functools.cache
 def _feature_names() -> dict[int, str | None]:
     """Map the decoder's features to ours, and those that need no check to None."""
+    import iced_x86  # installed only on x86
+
     ours = {re.sub(r"[.-]", "", name).upper(): name for name in X86_FEATURES} | _RENAMED
     return {
         number: None if name in _IN_EVERY_CPU.split() else ours.get(name.replace("_", ""), UNKNOWN)
         for name, number in vars(iced_x86.CpuidFeature).items()
         if isinstance(number, int)
     }
-
-
-_FEATURE_NAMES = _feature_names()
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ def without_feature_claims(payload: bytes) -> bytes:
 
 def features_of(code: bytes) -> dict[str, str]:
     """Return each feature that a run of x86-64 instructions needs, with its first user."""
+    import iced_x86
+
     examples: dict[int, iced_x86.Instruction] = {}
     for instruction in iced_x86.Decoder(64, code):
         examples.setdefault(instruction.code, instruction)
@@ -86,7 +88,7 @@ def features_of(code: bytes) -> dict[str, str]:
             used.setdefault(UNKNOWN, f"the bytes {code[start : start + 8].hex(' ')}")
             continue
         for number in instruction.cpuid_features():
-            if name := _FEATURE_NAMES[number]:
+            if name := _feature_names()[number]:
                 used.setdefault(name, f"`{instruction:is}`")
     return used
 

@@ -84,7 +84,8 @@ static inline int ${name}_call(void *workspace, const ${name}_inputs *in, ${name
 /* Maps the library and the workspace, and runs the program a few times. Call it once before a
  * control loop, on its thread, with inputs like real ones: a solver may never finish on zeros. */
 static inline int ${name}_warm_up(void *workspace, const ${name}_inputs *in, ${name}_outputs *out) {
-  return ${name}_apply_(${name}_warm_up_flat, workspace, in, out);
+  const int error = ${name}_apply_(${name}_warm_up_flat, workspace, in, out);
+  return error ? error : ${name}_call(workspace, in, out); /* which binds its symbols */
 }
 
 #ifdef __cplusplus

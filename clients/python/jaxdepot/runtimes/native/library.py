@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jaxdepot.runtimes.native.image import ALIGNMENT, Image, Leaf
 
-Arrays = tuple[NDArray[Any], ...]
+Array = np.ndarray[Any, Any]
+Arrays = tuple[Array, ...]
 
 # Linux's numbers, as some builds of Python lack the names.
 _MFD_CLOEXEC, _MFD_ALLOW_SEALING, _MFD_EXEC = 1, 2, 16
@@ -79,18 +79,18 @@ class Library:
             raise ValueError(f"expected arrays of {shapes}, but got {[*map(np.shape, values)]}")
         return results
 
-    def _new_workspace(self) -> NDArray[np.uint8]:
+    def _new_workspace(self) -> Array:
         # The entry point keeps its table of pointers behind the program's own part.
         return aligned_bytes(self._workspace_size + 8 * (len(self.inputs) + len(self.outputs)))
 
 
-def aligned_bytes(size: int) -> NDArray[np.uint8]:
+def aligned_bytes(size: int) -> Array:
     """Return new memory at a multiple of `ALIGNMENT`."""
     memory = np.empty(size + ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % ALIGNMENT :][:size]
 
 
-def as_input(value: Any, leaf: Leaf) -> NDArray[Any]:
+def as_input(value: Any, leaf: Leaf) -> Array:
     """Convert a value to an input's dtype and layout, copying it only where that is needed."""
     array = np.asarray(value, leaf.dtype, order="C")
     # The view replaces an equal dtype, such as an unpickled one, with the one that is expected.
