@@ -78,7 +78,7 @@ class CachedValues:
 
 
 def _drop_tracers(memo: Memo) -> None:
-    """A tracer that one trace left in a cache would break the next."""
+    """Clear a cache that holds a tracer, which would break the next trace."""
     if any(_holds_tracer(entry.result) for entry in memo.entries()):
         memo.clear()
 

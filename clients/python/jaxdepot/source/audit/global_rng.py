@@ -25,11 +25,11 @@ class GlobalRng:
         self._suspects[code] = package
 
     def numeric_code_ran(self, code: CodeType) -> None:
-        """SciPy draws on its caller's behalf, as in `norm.rvs()`."""
+        """Note SciPy's code that may draw on its caller's behalf, as in `norm.rvs()`."""
         self._by_proxy = self._by_proxy or not _METHODS.isdisjoint(code.co_names)
 
     def reasons(self) -> Iterator[Hazard]:
-        """Another thread may have drawn, so some code in the trace must name a way to."""
+        """Yield the code that drew. If none names a way to, it was another thread."""
         if _state() == self._state:
             return
         suspects = [code for code in self._suspects if not _METHODS.isdisjoint(code.co_names)]

@@ -16,6 +16,7 @@ from jaxdepot.source.fingerprint import impurity
 from jaxdepot.source.fingerprint.code.bytecode import Chain, is_only_looked_up, reads_of
 from jaxdepot.source.fingerprint.code_origin import (
     FRAMEWORKS,
+    WATCHED,
     Origin,
     module_of,
     name_in,
@@ -33,12 +34,15 @@ from jaxdepot.source.fingerprint.names import (
 )
 from jaxdepot.source.fingerprint.values.functions import module_title, why_impure
 from jaxdepot.source.libraries import requirements
-from jaxdepot.source.libraries.state import TABLES, LibraryState
+from jaxdepot.source.libraries.state import IF_NAMED, TABLES, LibraryState
 
 # To use one of these is to read the member beside it.
 _MEMBER_READERS = {"vars": "__dict__", "getdoc": "__doc__"} | dict.fromkeys(
     ("get_type_hints", "get_annotations", "annotation", "return_annotation"), "__annotations__"
 )
+_MEMBER_READERS |= {"signature": "__signature__", "isEnabledFor": "getEffectiveLevel"}
+# These lead to state that no read covers.
+_INTROSPECTION = {"__globals__", "f_globals", "f_locals", "cache_clear", "locked"}
 # These read docstrings, names and annotations only to copy them, or to raise an error.
 _COPIERS = FRAMEWORKS | {"beartype", "typeguard"}
 # Flax numbers its modules off, and only ever compares the numbers.
@@ -57,8 +61,10 @@ class Libraries:
         self.cached = CachedValues(self.state)
         self._watched: list[tuple[object, type]] = []
         self.read(":", identity.place, "")
+        for name in sorted(self._analysis.names & IF_NAMED):
+            self.read(f":{name}", identity.place, "")
         for number, value in enumerate(self.state.definitions):
-            title = f"{value.__module__}.{value.__name__}"
+            title = f"{value.__module__}.{value.__name__}".replace(":", " ").replace("=", " ")
             self.read(f"{title}:@{number}", identity.place, package_of(title))
 
     def read(self, what: str, place: str, package: str) -> None:
@@ -87,6 +93,9 @@ class Libraries:
         for name in sorted(used | {_MEMBER_READERS.get(name, name) for name in used}):
             if package not in _COPIERS and self.state.is_left_out(name):
                 self.read(f":{name}", place, package)
+        if package not in _COPIERS and "eval" not in used:  # evaluated text is seen as it runs
+            names = sorted(reads.names & _INTROSPECTION)
+            self.reasons += (Hazard(place, f"{code.co_name} uses {n}", package) for n in names)
         if package not in FRAMEWORKS and reads.names & self._analysis.set_attributes:
             self.reasons.append(Hazard(place, impurity.SET_ORDER, package))
 
@@ -108,8 +117,10 @@ class Libraries:
                 self.read_global(module, name + suffix, place, package)
             if value is MISSING and name == chain[0] and name not in MODULE_PLUMBING:
                 self.read_global("builtins", name, place, package)
-            elif value is jax.config and following.startswith("jax_"):
-                self.read(f"jax.config:{following}", place, package)
+            elif value is jax.config:
+                for text in following, *code.co_consts:
+                    if type(text) is str and text in jax.config.values:
+                        self.read(f"jax.config:{text}", place, package)
             # Calls to what Cython and nanobind make raise no event, so naming one counts.
             is_silent = is_compiled(value) and type(value) is not types.BuiltinFunctionType
             if is_silent and why_impure(value, self._analysis) is impurity.COMPILED:
@@ -118,6 +129,16 @@ class Libraries:
             if not is_module(value):
                 break
             module = name_of_module(value)
+
+    def module_used(self, module: object, name: str, place: str) -> None:
+        """Hash what an access to a module's attribute can return. An import reads `__spec__`."""
+        title = name_of_module(module)
+        self.read_global(title, "__getattr__", place, package_of(title))
+        if name != "__spec__":
+            self.read_global(title, "*" if name == "__dict__" else name, place, package_of(title))
+        for alias, found in list(sys.modules.items()) if name == "__spec__" else ():
+            if found is module and alias not in (title, "__mp_main__"):
+                self.read(f"sys.modules:{alias}", place, package_of(title))
 
     def read_global(self, module: str, name: str, place: str, package: str) -> None:
         """Hash a module's global, unless it is in a module of the user's that the key misses."""
@@ -133,7 +154,7 @@ class Libraries:
 
     @contextlib.contextmanager
     def watching_modules(self) -> Iterator[None]:
-        """Within this, each use of a library module's attribute is a call that a hook can see."""
+        """Turn each use of a module's attribute into a call that a hook can see."""
         try:
             for name in list(sys.modules):
                 self.watch(name)
@@ -145,9 +166,9 @@ class Libraries:
                     object.__setattr__(module, "__class__", cls)
 
     def watch(self, name: str) -> None:
-        """Make each use of a module's attributes visible, if it is a library's."""
+        """Make each use of a module's attributes visible, if it is the user's or a library's."""
         module = sys.modules.get(name)
-        if is_module(module) and self._analysis.origins.of_module(name) is Origin.LIBRARY:
+        if is_module(module) and self._analysis.origins.of_module(name) in WATCHED:
             cls: Any = type(module)
             if not issubclass(cls, WatchedModule):
                 object.__setattr__(module, "__class__", _watched_class(cls))

@@ -15,10 +15,14 @@ from jaxdepot.source.audit.branches import Branches
 from jaxdepot.source.audit.global_rng import GlobalRng
 from jaxdepot.source.audit.libraries import Libraries, WatchedModule
 from jaxdepot.source.fingerprint import impurity
-from jaxdepot.source.fingerprint.code.bytecode import is_only_compared, sole_argument
+from jaxdepot.source.fingerprint.code.bytecode import (
+    computes_with_result,
+    is_only_compared,
+    sole_argument,
+)
 from jaxdepot.source.fingerprint.code.set_order import is_unordered
 from jaxdepot.source.fingerprint.code.syntax import source_of
-from jaxdepot.source.fingerprint.code_origin import WATCHED, Origin, name_in, package_of
+from jaxdepot.source.fingerprint.code_origin import FRAMEWORKS, WATCHED, Origin, name_in, package_of
 from jaxdepot.source.fingerprint.generated import is_generated
 from jaxdepot.source.fingerprint.graph import Hazard
 from jaxdepot.source.fingerprint.identity import Identity
@@ -42,7 +46,7 @@ _OUTSIDE_CALLS = {
     **dict.fromkeys(("date.today", "date.fromtimestamp", "datetime.astimezone"), impurity.CLOCK),
     **dict.fromkeys(("datetime.fromtimestamp", "datetime.timestamp"), impurity.CLOCK),
     **dict.fromkeys(("io.open", "_io.open", "numpy.fromfile", "_sqlite3", "mmap"), impurity.DISK),
-    **dict.fromkeys(("TextIOWrapper.read", "BufferedReader.read"), impurity.DISK),
+    **dict.fromkeys(("TextIOWrapper.read", "BufferedReader.read", "FileIO"), impurity.DISK),
     **dict.fromkeys(("posix", "nt", "_socket", "socket", "select"), "asks the operating system"),
     **dict.fromkeys(("posix.urandom", "posix.getrandom"), impurity.RANDOMNESS),
     **dict.fromkeys(
@@ -53,6 +57,7 @@ _OUTSIDE_CALLS = {
 _LABELLERS = {"_non_static_arg_names", "set_result_paths", "_get_result_paths_thunk", "paths"}
 _IMPORTERS = {"_find_and_load", "find_spec", "import_module"}
 _MODULE_ACCESS = WatchedModule.__getattribute__.__code__, WatchedModule.__setattr__.__code__
+_UNREAD = MODULE_PLUMBING - {"__spec__"} | {"__class__"}
 _PASSED_OVER = Origin.PYTHON, Origin.NUMERIC
 _is_only_compared = functools.lru_cache(maxsize=256)(is_only_compared)
 
@@ -147,7 +152,7 @@ class Observer:
             self._report(frame, f"could not be watched ({error!r})")
 
     def _on_set_returned(self, frame: FrameType, items: Collection[object]) -> None:
-        """The walk follows the sets that the user's code holds or makes, but not a library's."""
+        """Report a set that a library returns to the user's code, if its order may show."""
         caller, covered = frame.f_back, self._analysis.covered
         if not caller or id(caller.f_code) not in covered or id(frame.f_code) in covered:
             return
@@ -206,13 +211,22 @@ class Observer:
 
     def _on_module_access(self, frame: FrameType) -> None:
         module, name, user = frame.f_locals["self"], frame.f_locals["name"], frame.f_back
-        if name in MODULE_PLUMBING or name == "__class__" or (id(module), name) in self._attributes:
+        if not user or name in _UNREAD or (id(module), name) in self._attributes:
             return
-        # Python's own code searches all modules for their special attributes.
-        if user and (self._origin(user) in WATCHED or name[:2] != "__") and not _is_muted(user):
+        if self._analysis.origins.of_module(name_of_module(module)) is Origin.USER:
+            # The key covers the user's own reads, and evaluated text is seen as it runs.
+            is_scope = name == "__dict__" and "eval" in user.f_code.co_names
+            counts = self._is_unfamiliar(user) and name != "__spec__" and not is_scope
+        else:  # Python's own code searches all modules for their special attributes
+            counts = self._origin(user) in WATCHED or name[:2] != "__"
+        if counts and not _is_muted(user):
             self._attributes.add((id(module), name))
-            title, name = name_of_module(module), "*" if name == "__dict__" else name
-            self.libraries.read_global(title, name, _place(user), package_of(title))
+            self.libraries.module_used(module, name, _place(user))
+
+    def _is_unfamiliar(self, frame: FrameType) -> bool:
+        """Return whether this is the code of a library, and not of a well-known framework."""
+        is_library = self._origin(frame) is Origin.LIBRARY
+        return is_library and package_of(_module(frame)) not in FRAMEWORKS
 
     def _on_python_call(self, frame: FrameType) -> bool:
         """Return whether further calls of this code can be ignored."""
@@ -263,6 +277,8 @@ class Observer:
         module = getattr(function, "__module__", None)
         if function.__name__ == "__subclasses__":
             self._blame(frame, impurity.DYNAMIC)
+        elif function is hash and self._is_unfamiliar(frame) and computes_with_result(frame):
+            self._blame(frame, impurity.ADDRESS)
         if module == "builtins" or (module is None and cls.__module__ == "builtins"):
             return
         scope = module or cls.__name__
@@ -351,7 +367,7 @@ def _is_import(frame: FrameType) -> bool:
 
 @contextlib.contextmanager
 def unwatched() -> Iterator[None]:
-    """Spare the hook's cost to work of ours that can reach no code of the user's."""
+    """Suspend the hook, for work of ours that can reach no code of the user's."""
     hook = sys.getprofile()
     if not hasattr(hook, "audit_hook"):
         yield

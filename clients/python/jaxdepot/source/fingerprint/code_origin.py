@@ -127,7 +127,7 @@ class Origins:
         return known[0]
 
     def of_module(self, module: str, path: str | None = None) -> Origin:
-        """`path` is the file or folder of a package that has not been imported."""
+        """Return a module's origin. `path` locates a package that has not been imported."""
         if origin := self._known.get(module):
             return origin
         package = package_of(module)
@@ -146,7 +146,7 @@ class Origins:
         return origin
 
     def _is_own(self, package: str, path: str) -> bool:
-        """`colcon` installs the sibling packages of a ROS 2 workspace, which CI may not."""
+        """Is an installed package the function's own, or a sibling in a colcon workspace?"""
         prefix = re.split(r"/(?:local/)?lib(?:64)?/python", path)[0]
         return package in self._own or _is_workspace(prefix)
 

@@ -29,5 +29,5 @@ def is_python_written(function: Any) -> bool:
 
 
 def is_salted(code: types.CodeType) -> bool:
-    """attrs writes a number that differs by process into each `__hash__`."""
+    """Is this a `__hash__` from attrs, which holds a number that differs by process?"""
     return code.co_name == "__hash__" and code.co_filename.startswith("<attrs generated")

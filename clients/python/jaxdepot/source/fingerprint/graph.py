@@ -32,7 +32,7 @@ _DUCK_TYPING = {
     *("tree_flatten_with_keys", "tree_unflatten"),
 } - {"__doc__", "__dict__", "__module__"}
 
-ANYONE = "*"  # among a survey's reflectors: the user's own code, or code that is not known
+ANYONE = "*"  # among the reflectors: the user's own code, or code that is not known
 Deferred = tuple["Node", str, object, Callable[[Set[str]], bool] | None]
 
 
@@ -276,7 +276,7 @@ class Walk:
             return None
 
     def _tuple(self, outermost: tuple[Any, ...], parent: Node, edge: str) -> str:
-        """Tuples count by content alone: Python shares equal ones as it pleases."""
+        """Write a tuple out by content alone, since Python may share equal ones."""
         pending = [(outermost, edge)]
         while pending:
             items, path = pending[-1]

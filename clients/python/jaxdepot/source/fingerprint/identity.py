@@ -138,7 +138,7 @@ def examine(value: object, origins: Origins | None = None) -> tuple[str, list[st
 
 
 def _finish(*walks: Walk) -> None:
-    """Code that one walk meets may read members of objects that the other holds."""
+    """Advance walks until none grows: code in one may read members that another holds."""
     while sum(walk.advance(never_escapes) for walk in walks):
         pass
 

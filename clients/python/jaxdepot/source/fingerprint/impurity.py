@@ -45,7 +45,7 @@ RANDOMNESS, DYNAMIC = "draws unseeded random numbers", "looks code or names up a
 SET_ORDER = "may depend on the order of a set, which differs by process"
 COMPILED = "is compiled code, whose reads cannot be seen"
 THREADS = "hands work to another thread or process"
-
+ADDRESS = "uses a number that differs by process"
 UNSEEN = "ran, but the hash does not cover it"
 # What the user can do about each, where the code is their own.
 REMEDIES = {
@@ -68,7 +68,7 @@ _SOURCES = {
     **dict.fromkeys(("numpy.geterr", "numpy.get_printoptions"), ENVIRONMENT),
     "builtins.FloatingPointError": "depends on NumPy's error settings",
     "jax.numpy.load": DISK,
-    **dict.fromkeys(("builtins.id", "builtins.hash"), "uses a number that differs by process"),
+    **dict.fromkeys(("builtins.id", "builtins.hash"), ADDRESS),
     **dict.fromkeys(("builtins.eval", "builtins.exec", "builtins.globals"), DYNAMIC),
     **dict.fromkeys(("builtins.__import__", "sys.modules"), DYNAMIC),
 }

@@ -153,7 +153,7 @@ def _label(value: object, name: str) -> str | None:
 
 
 def _wraps_user_code(value: Any, origins: Origins) -> bool:
-    """A patch made with `functools.wraps` carries the name of what it replaced."""
+    """Is this the user's function, even if `functools.wraps` gave it another's name?"""
     for _ in range(16):
         if type(value) is types.FunctionType and origins.of_module(module_of(value)) is Origin.USER:
             return True

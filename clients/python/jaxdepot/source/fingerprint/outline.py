@@ -20,7 +20,7 @@ def outline_of(code: Walk, inputs: Walk, leaves: Iterable[_Part]) -> Outline:
 
 def _parts(walk: Walk) -> Iterator[_Part]:
     def name(reference: re.Match[str]) -> str:
-        """A node's number changes with every edit before it, so show its title."""
+        """Return a node's title, since its number changes with every edit before it."""
         number = int(reference[1])
         return (number < len(walk.nodes) and walk.nodes[number].title) or "…"
 

@@ -35,7 +35,7 @@ def patches(origins: Origins) -> list[tuple[str, Any]]:
 def _users_functions(
     namespace: Mapping[str, Any], stock: set[int], origins: Origins
 ) -> Iterator[tuple[str, Any]]:
-    """`stock` holds the ids of the globals whose functions need no second look."""
+    """Yield the user's functions in a namespace. `stock` has the ids of others' globals."""
     function = types.FunctionType
     values = list(namespace.values())
     for value in [v for v in values if type(v) is function and id(v.__globals__) not in stock]:

@@ -8,20 +8,23 @@ have changed it. A robot repeats the same reads in the same order, with no trace
 |---|---|
 | `LABEL:@N` | The Nth class or function of a library that the key names |
 | `:` | The attributes of decorated functions, which the key leaves out |
-| `:NAME` | The members of that name that the key leaves out, such as `__annotations__` |
+| `:NAME` | The members of that name that count only once named, such as `__annotations__` |
 | `MODULE:NAME`, `MODULE:*` | One global, or all of them |
+| `MODULE:__getattr__` | All that a module can answer with beside its globals |
 | `MODULE:NAME[]` | A table in which code only looks things up |
-| `sys.modules:NAME`, `jax.config:NAME` | Whether a module is imported; one of JAX's settings |
+| `sys.modules:NAME`, `jax.config:NAME` | What is imported under a name; one of JAX's settings |
 """
 
 import dataclasses
 import functools
 import hashlib
 import importlib
+import logging
 import re
 import sys
 import types
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -29,7 +32,7 @@ import jax
 
 from jaxdepot.runtimes.jax import jax_private
 from jaxdepot.source.fingerprint.code.bytecode import nested
-from jaxdepot.source.fingerprint.code.syntax import bytecode_digest
+from jaxdepot.source.fingerprint.code.syntax import bytecode_digest, source_of
 from jaxdepot.source.fingerprint.code_origin import (
     WATCHED,
     Origin,
@@ -55,6 +58,7 @@ from jaxdepot.source.fingerprint.names import (
 )
 from jaxdepot.source.fingerprint.values import objects
 from jaxdepot.source.fingerprint.values.classes import (
+    add_fields,
     add_interfaces,
     has_virtual_subclasses,
     members_of,
@@ -64,11 +68,15 @@ from jaxdepot.source.fingerprint.values.functions import (
     LABELS,
     cells_of,
     defaults_of,
+    is_known_by_line,
     module_title,
     why_impure,
 )
 
 TABLES = dict, set, weakref.WeakKeyDictionary, weakref.WeakSet
+# Members that few programs read, which count once some code names them.
+IF_NAMED = {"__annotations__", "__doc__", "__signature__", "__orig_bases__", "type"}
+IF_NAMED |= {"level", "disabled", "getEffectiveLevel"}
 # How pybind11 wraps a class's compiled functions.
 _COMPILED_MEMBERS = {"instancemethod": "__func__", "property": "fget"}
 STOCK = "stock"  # a global of JAX, NumPy or Python that is its own function of that name
@@ -83,10 +91,11 @@ class LibraryState(Walk):
         super().__init__(analysis, self._inline_value, self._describe_node)
         self.digests: dict[str, str] = {}  # by read, in order
         self.definitions = [*{id(value): value for value in identity.analysis.definitions}.values()]
-        self._identity = identity
+        self._identity, self._origins = identity, analysis.origins
         self._first = 0  # the number of the first node of the current read
         self._waiting: dict[int, list[tuple[str, object, object]]] = {}  # by the id of their key
-        self._left_out: dict[str, list[Deferred]] = {}
+        self._left_out: dict[str, list[Deferred]] = {name: [] for name in sorted(IF_NAMED)}
+        self._named: set[str] = set()
         for walk in identity.walks:
             for member in walk.deferred:
                 self._left_out.setdefault(member[1], []).append(member)
@@ -113,7 +122,7 @@ class LibraryState(Walk):
         return self._identity.analysis.memos + self.analysis.memos
 
     def is_left_out(self, name: str) -> bool:
-        """Return whether the key left out a member of this name."""
+        """Return whether members of this name count only once some code names them."""
         return name in self._left_out
 
     @functools.cached_property
@@ -124,9 +133,11 @@ class LibraryState(Walk):
         return {module_title(module): module for module in sorted(modules)}
 
     def defer(self, member: Deferred) -> None:
-        """Add a member at once, unless it only labels its function."""
+        """Add a member at once, unless it is a label that no code has named."""
         node, name, value, _ = member
-        if name not in COPIED and name != "__dict__":
+        if name in IF_NAMED and name not in self._named:
+            self._left_out[name].append(member)
+        elif name in IF_NAMED or (name not in COPIED and name != "__dict__"):
             node.add(f".{name}", value)
 
     def address(self, number: int) -> str | None:
@@ -140,6 +151,7 @@ class LibraryState(Walk):
 
     def _add_read(self, root: Node, module: str, name: str) -> None:
         if not module:
+            self._named.add(name)
             for label, value in self._beside_the_key(name):
                 root.add(f"::{label}", value)
             return
@@ -147,7 +159,7 @@ class LibraryState(Walk):
             root.add("", self.definitions[int(name[1:])])
             return
         if module == "sys.modules":
-            root.add("", sys.modules.get(name) is not None)
+            root.add("", sys.modules.get(name))
             return
         if module == "jax.config":
             root.add("", getattr(jax.config, name, None))
@@ -158,24 +170,28 @@ class LibraryState(Walk):
         namespace = namespace_of(module)
         value = namespace.get(name.removesuffix("[]"), MISSING)
         if name == "*":
-            root.add("", {n: v for n, v in namespace.items() if n not in MODULE_PLUMBING})
+            root.add("", _globals(namespace))
+        elif name == "__getattr__":
+            classes = type(sys.modules[module]).__mro__
+            held = namespace.get(name), *(c for c in classes if self._origins.of(c) in WATCHED)
+            root.add("", held if any(held) else None)
         elif name.endswith("[]") and value is jax_private.pytree_registry():
             root.note("", STOCK)  # each class within reach is described with its entry
         elif name.endswith("[]") and type(value) in TABLES:
             self._add_entries(root, value)
         # A package gains an attribute for each of its parts that anyone imports.
-        elif value is MISSING or value is sys.modules.get(f"{module}.{name}", MISSING):
+        elif value is MISSING or _imported_name(value) == f"{module}.{name}":
             root.note("", "absent")
         elif (text := self.token(value, root, "")).startswith("<") and text.endswith(f".{name}>"):
-            is_own = package_of(text[1:]) == package_of(module)
-            root.note("", STOCK if is_own else text)
+            is_private = text.startswith(f"<{package_of(module)}.") and "._" in text
+            root.note("", STOCK if is_private or text == f"<{module}.{name}>" else text)
         else:
             root.note("", text)
 
     def _beside_the_key(self, name: str) -> Iterator[tuple[str, object]]:
         if name:
             for node, _, value, _ in self._left_out.get(name, ()):
-                if not never_escapes(node):
+                if node.walk is self or not never_escapes(node):
                     is_title = name == "__module__" and type(value) is str
                     yield f"{node.label()}.{name}", module_title(str(value)) if is_title else value
             return
@@ -193,7 +209,7 @@ class LibraryState(Walk):
         pairs = table.items() if isinstance(table, Mapping) else ((key, None) for key in table)
         within_reach = []
         for key, value in list(pairs):
-            is_theirs = definition_of(key) is key and self.analysis.origins.of(key) in WATCHED
+            is_theirs = definition_of(key) is key and self._origins.of(key) in WATCHED
             is_theirs = is_theirs and not (is_class(key) and has_virtual_subclasses(key))
             if not is_theirs or id(key) in self.numbers or self._in_key(id(key)):
                 within_reach.append((self._in_key(id(key)) or self.token(key, root, " key"), value))
@@ -209,11 +225,11 @@ class LibraryState(Walk):
         return None
 
     def _is_users(self, value: object) -> bool:
-        return self.analysis.origins.of(definition_of(value)) is Origin.USER
+        return self._origins.of(definition_of(value)) is Origin.USER
 
     def _inline_value(self, value: Any, analysis: AnalysisState) -> str | None:
-        if is_module(value):
-            return f"module {module_title(name_of_module(value))}"
+        if is_module(value) or value is sys.argv:  # the audit watches only imported modules
+            return f"module {module_title(name)}" if (name := _imported_name(value)) else None
         if definition_of(value) is value:
             if analysis.origins.of(value) in WATCHED:
                 return None
@@ -234,15 +250,25 @@ class LibraryState(Walk):
         return objects.inline_text(value, analysis)
 
     def _describe_node(self, node: Node) -> None:
-        value, origins = node.value, self.analysis.origins
+        value = node.value
         if known := self._in_key(id(value)):
             node.note(" is", known)
         for table, _, entry in self._waiting.pop(id(value), ()):
             node.add(f"::{table}[…]", entry)
+        if type(value) in (functools.partial, defaultdict):  # a call from C raises no event
+            callee = value.default_factory if type(value) is defaultdict else value.func
+            if type(callee) is not types.FunctionType and (
+                why := why_impure(callee, self.analysis)
+            ):
+                node.doubt(why)
+        elif issubclass(type(value), logging.Logger):
+            node.add_if_named("getEffectiveLevel", value.getEffectiveLevel())
         if is_class(value):
             _describe_class(node)
-        elif type(value) is types.FunctionType and origins.of(value) in WATCHED:
-            _describe_function(node)
+        elif is_module(value):
+            node.add("", (type(value), _globals(attributes_of(value))))
+        elif type(value) is types.FunctionType and self._origins.of(value) in WATCHED:
+            _describe_function(node, id(value.__code__) in self._identity.analysis.covered)
         elif _is_single_dispatch(value):
             self._add_entries(node, value.registry)
             for name in sorted(vars(value).keys() - {"dispatch", "register", "registry"}):
@@ -261,6 +287,16 @@ def label_of(read: str) -> str:
     return module if name.startswith("@") else f"{module}.{name}"
 
 
+def _globals(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in namespace.items() if name not in MODULE_PLUMBING}
+
+
+def _imported_name(value: object) -> str | None:
+    """Return a module's name, if importing that name gives this module."""
+    name = name_of_module(value) if is_module(value) else ""
+    return name if sys.modules.get(name, MISSING) is value else None
+
+
 def _is_single_dispatch(value: object) -> bool:
     is_made_by_functools = type(value) is types.FunctionType and module_of(value) == "functools"
     return is_made_by_functools and "registry" in vars(value)
@@ -269,28 +305,28 @@ def _is_single_dispatch(value: object) -> bool:
 def _describe_class(node: Node) -> None:
     cls, analysis = node.value, node.walk.analysis
     node.title = f"{_home(cls, analysis)}.{cls.__qualname__}"
-    node.add(" class", (node.title, type(cls), cls.__bases__))
+    node.add(" class", (node.title, cls.__name__, type(cls), cls.__bases__))
+    node.add_if_named("__orig_bases__", vars(cls).get("__orig_bases__"))
     for name, member in members_of(cls, analysis.origins).items():
-        if name not in LABELS:
-            node.add(f".{name}", member)
+        node.add_if_named(name, member) if name in LABELS else node.add(f".{name}", member)
     add_interfaces(node)
-    for name, field in vars(cls).get("__dataclass_fields__", {}).items():
-        if field.metadata or field.default_factory is not dataclasses.MISSING:
-            node.add(f" field .{name}", (field.default_factory, *field.metadata.items()))
-    for constructor in cls.__new__, vars(cls).get("__init__"):
-        if is_python_written(constructor):
-            node.add(" defaults", tuple(defaults_of(constructor).items()))
+    if "__dataclass_fields__" in vars(cls):
+        add_fields(node)
+    if is_python_written(cls.__new__):
+        node.add(" defaults", cls.__new__.__defaults__)
     node.add(".__members__", vars(cls).get("_member_map_"))
     node.add(" as a pytree", jax_private.pytree_functions(cls))
 
 
-def _describe_function(node: Node) -> None:
-    """The user's code counts only by name here: if it runs, the key must cover it."""
+def _describe_function(node: Node, is_covered: bool) -> None:
+    """Describe a function. The user's code that the key does not cover must not run."""
     function, analysis = node.value, node.walk.analysis
     code, namespace = function.__code__, function.__globals__
     node.note("", f"def {_home(function, analysis)} {function.__name__} {code.co_name}")
-    if analysis.origins.of(function) is Origin.LIBRARY:
-        is_known = code.co_filename == namespace.get("__file__") or is_salted(code)
+    if is_covered and not is_salted(code):
+        node.note(" code", source_of(code, namespace).digest)
+    elif analysis.origins.of(function) is Origin.LIBRARY:
+        is_known = is_known_by_line(function) or is_salted(code)
         node.note(" code", str(code.co_firstlineno) if is_known else bytecode_digest(code))
     if namespace_of(module_of(function)) is not namespace:  # generated, with globals of its own
         names = sorted({name for part in nested(code) for name in part.co_names} & {*namespace})
@@ -298,7 +334,8 @@ def _describe_function(node: Node) -> None:
     for kind, held in (".", cells_of(function)), (" default of .", defaults_of(function)):
         for name, value in held.items():
             node.add(kind + name, value)
-    for name, value in vars(function).items():
+    labels = {"__doc__": function.__doc__, "__annotations__": function.__annotations__}
+    for name, value in (labels | vars(function)).items():
         node.add_if_named(name, value)
 
 

@@ -112,7 +112,7 @@ class NormalizedAst:
         return kind.__name__, fields
 
     def _trim_header(self, node: Any, fields: dict[str, Any]) -> None:
-        """The outermost header ran when the function was made. The walk has what it gave."""
+        """Drop what ran when the function was made, since the walk has its results."""
         if node is not self._definition:
             self._set_aside(fields, "returns")
             return

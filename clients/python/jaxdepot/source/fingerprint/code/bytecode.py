@@ -138,6 +138,13 @@ def is_only_compared(code: CodeType, offset: int) -> bool:
     )
 
 
+def computes_with_result(frame: FrameType) -> bool:
+    """Does the call in progress feed an expression, other than in a `__hash__`?"""
+    following = next(step[0] for step in _steps(frame.f_code) if step[2] > frame.f_lasti)
+    is_kept = following.startswith(("STORE_", "POP_", "RETURN_", "COMPARE_", "LOAD_VARIABLE"))
+    return not is_kept and frame.f_code.co_name not in ("__hash__", "__eq__")
+
+
 def is_only_looked_up(code: CodeType, table: str) -> bool:
     """Does code use a global only as in `table[key]`, `key in table` and `table.get(key)`?"""
     steps = list(dis.get_instructions(code))
@@ -216,7 +223,7 @@ def _is_passed(following: _Step) -> bool:
 
 
 def _only_labels(steps: list[_Step], index: int) -> bool:
-    """A class body copies `__name__`, and a logger is named by it. Neither shapes a program."""
+    """Does this read of `__name__` only label a class or a logger?"""
     return bool(steps[index + 1][1] == "__module__" or steps[index - 1][1] == "getLogger")
 
 

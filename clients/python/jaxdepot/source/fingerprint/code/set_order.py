@@ -83,7 +83,7 @@ def set_use(function: ast.AST) -> SetUse:
 
 
 def is_unordered(items: Collection[object]) -> bool:
-    """Integers hash alike under every seed."""
+    """Return whether a set's order may differ by process. That of integers does not."""
     return not all(type(item) in (int, bool) for item in items)
 
 

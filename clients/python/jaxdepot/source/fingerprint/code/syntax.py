@@ -148,7 +148,7 @@ def _functions(tree: ast.Module) -> Iterator[_Definition]:
 
 
 def _mark_lambdas(tree: ast.Module) -> Iterator[_Definition]:
-    """Give each a line of its own: they may share one, and Python 3.10 records no columns."""
+    """Yield each lambda, moved to a line of its own: Python 3.10 records no columns."""
     lambdas = [node for node in ast.walk(tree) if type(node) is ast.Lambda]
     for line, node in enumerate(lambdas, start=2**24):
         node.lineno = node.end_lineno = line

@@ -72,13 +72,13 @@ def describe_class(node: Node) -> None:
     if issubclass(cls, tuple) and "__new__" in vars(cls):
         node.add(" defaults", getattr(cls.__new__, "__defaults__", None))
     if "__dataclass_fields__" in vars(cls):
-        _add_fields(node)
+        add_fields(node)
     if functions := jax_private.pytree_functions(cls):
         node.add(" as a pytree", tuple(_registration(fn, cls, origins) for fn in functions))
 
 
 def _add_compiled_state(node: Node) -> None:
-    """A metaclass that is written in C can keep part of a class where `vars` does not show it."""
+    """Add what a metaclass that is written in C keeps where `vars` does not show it."""
     cls = node.value
     if hasattr(type(cls), "__struct_config__"):  # msgspec
         config = cls.__struct_config__
@@ -131,7 +131,7 @@ def _own_methods(cls: type, members: dict[str, Any], origins: Origins) -> list[s
 
 
 def _is_inert_constructor(cls: type, plain: bool, origins: Origins) -> bool:
-    """Linen copies a module by calling its class, and JAX rebuilds some containers so."""
+    """Do frameworks never call this class? Linen and JAX call some, to copy instances."""
     if plain:
         return not issubclass(cls, tuple | list | dict)
     is_linen = any(module_of(base).startswith("flax.linen") for base in cls.__mro__)
@@ -204,7 +204,8 @@ def _is_enum_bookkeeping(cls: Any, name: str, member: Any, origins: Origins) -> 
     return name in cls.__members__ or (name[0] == name[-1] == "_" and name not in _LABELS)
 
 
-def _add_fields(node: Node) -> None:
+def add_fields(node: Node) -> None:
+    """Add a dataclass's options and fields."""
     options = node.value.__dataclass_params__
     names = "init", "repr", "eq", "order", "unsafe_hash", "frozen"
     node.add(" dataclass", tuple(getattr(options, name) for name in names))
@@ -233,7 +234,7 @@ def users_registration(cls: type, origins: Origins) -> tuple[object, ...]:
 
 
 def _registration(function: Any, cls: type, origins: Origins) -> object:
-    """JAX wraps what it is given in closures, which differ by version. Keep what they hold."""
+    """Return a pytree function without JAX's closures around it, which differ by version."""
     if type(function) is types.FunctionType and origins.of(function) is Origin.JAX:
         held = sorted(cells_of(function).items())
         return tuple(tuple(v) if type(v) is list else v for _, v in held)
@@ -248,7 +249,7 @@ def _registration(function: Any, cls: type, origins: Origins) -> object:
 
 
 def _describe_library_class(node: Node, name: str) -> None:
-    """Its code counts as a requirement. Its settings can be read with none of that code running."""
+    """Describe a library's class by its name and settings. Its code is a requirement."""
     node.title = name
     node.note("", f"<{name}>")
     analysis = node.walk.analysis
@@ -296,7 +297,7 @@ def _is_data(value: object) -> bool:
 
 
 def describe_module(node: Node) -> None:
-    """A module that is passed around as a value, where any of its globals might be read."""
+    """Describe a module that is passed as a value, so that any global might be read."""
     name, members = name_of_module(node.value), attributes_of(node.value)
     node.title = module_title(name)
     origin = node.walk.analysis.origins.of_module(name)

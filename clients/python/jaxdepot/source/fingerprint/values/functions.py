@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import linecache
 import os
 import sys
 import types
@@ -16,7 +17,13 @@ from jaxdepot.source.fingerprint import impurity
 from jaxdepot.source.fingerprint.code.bytecode import Chain, Import, line_at, lines_reading
 from jaxdepot.source.fingerprint.code.set_order import SET_NAMES
 from jaxdepot.source.fingerprint.code.syntax import Source, source_of
-from jaxdepot.source.fingerprint.code_origin import Origin, module_of, package_of
+from jaxdepot.source.fingerprint.code_origin import (
+    Origin,
+    module_of,
+    namespace_of,
+    package_of,
+    without_site,
+)
 from jaxdepot.source.fingerprint.generated import is_salted
 from jaxdepot.source.fingerprint.graph import ANYONE, AnalysisState, Hazard, Node, atom
 from jaxdepot.source.fingerprint.names import (
@@ -76,12 +83,14 @@ def module_title(name: str) -> str:
 
 
 def _describe_foreign(node: Node) -> None:
-    """A function that a library made, such as `jax.grad(f)`, is its code's name and its cells."""
+    """Describe a function that a library made, such as `jax.grad(f)`, by name and cells."""
     function, analysis = node.value, node.walk.analysis
     code, module = function.__code__, module_of(function)
     if analysis.origins.of_module(module) is Origin.LIBRARY:
         analysis.libraries.add(module)
         analysis.reflectors.add(package_of(module))
+        if not is_known_by_line(function):
+            analysis.definitions.append(function)
     transformation = _transformation(code) if package_of(module) == "jax" else None
     # One module can define several functions of the same name. The line tells which, but it
     # changes from version to version, and in these two the cells tell as much.
@@ -95,6 +104,16 @@ def _describe_foreign(node: Node) -> None:
         if not unset and not is_label and not (transformation and is_module(value)):
             node.add(f".{name}", value)
     _add_parameters_and_attributes(node)
+
+
+def is_known_by_line(function: types.FunctionType) -> bool:
+    """Return whether its package's hash and its line tell a library's function from any other."""
+    code, namespace, module = function.__code__, function.__globals__, module_of(function)
+    path, line = code.co_filename, code.co_firstlineno
+    if code.co_name == "<lambda>" and linecache.getline(path, line).count("lambda") != 1:
+        return False
+    is_in_package = without_site(path).startswith(f"<installed>/{package_of(module)}")
+    return is_in_package and namespace_of(module) is namespace and path == namespace.get("__file__")
 
 
 def _transformation(code: types.CodeType) -> str | None:
@@ -178,7 +197,7 @@ def _add_hazards(
     by_line: bool,
     package: str,
 ) -> None:
-    """A use in a branch that the trace does not take does no harm."""
+    """Record a hazard at each line that reads a name, so that only lines which run count."""
     problem = f"{'.'.join(chain)} {problem}"
     for line in (by_line and lines_reading(code, chain)) or [0]:
         place = f"{code.co_filename}:{line or code.co_firstlineno}"
@@ -317,7 +336,7 @@ class _Scope:
 
 
 def _is_setting(value: object, attribute: str, analysis: AnalysisState) -> bool:
-    """Each of JAX's settings is also an object, as in `jax.debug_nans.value`."""
+    """Is this a read of one of JAX's settings, as in `jax.debug_nans.value`?"""
     return attribute == "value" and analysis.origins.of(type(value)) is Origin.JAX
 
 

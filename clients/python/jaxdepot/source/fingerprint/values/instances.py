@@ -210,7 +210,7 @@ def _has_hidden_state(cls: type) -> bool:
 
 
 def _add_reduction(node: Node, base: type) -> None:
-    """State kept in C counts as `pickle` would save it, where the type says how."""
+    """Add state that is kept in C as `pickle` would save it, or else record a doubt."""
     value, origins = node.value, node.walk.analysis.origins
     methods = [class_attribute(type(value), n) for n in ("__reduce_ex__", "__reduce__")]
     methods += [class_attribute(type(value), "__getstate__")]

@@ -77,7 +77,7 @@ def describe_array(node: Node) -> None:
 
 
 def _note_shared_memory(node: Node, array: Any) -> None:
-    """A write to one array during the trace shows in each other view of its memory."""
+    """Note which earlier array shares this one's memory, since a write shows in both."""
     origin, buffers = array, node.walk.analysis.buffers
     while isinstance(origin.base, np.ndarray):
         origin = origin.base
@@ -169,7 +169,7 @@ def add_labels(node: Node) -> None:
 
 
 def without_error_filter(function: Any) -> Any:
-    """JAX wraps its transformations in a function that only tidies tracebacks."""
+    """Unwrap the function with which JAX's transformations tidy tracebacks."""
     while type(function) is types.FunctionType and module_of(function).endswith("traceback_util"):
         if (inner := cells_of(function).get("fun")) is None:
             break

@@ -115,7 +115,7 @@ def _is_stateless(value: object) -> bool:
 
 
 def _is_unstarted(manager: Any) -> bool:
-    """A context manager that decorates a function stays so: each call makes a fresh one."""
+    """Has this context manager never been entered, as when it decorates a function?"""
     return hasattr(manager, "func") and inspect.getgeneratorstate(manager.gen) == "GEN_CREATED"
 
 
