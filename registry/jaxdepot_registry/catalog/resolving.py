@@ -32,16 +32,19 @@ _WIDE_WINDOW = 512
 _NEIGHBOURS = 3  # other builds shown when nothing has the key
 
 _NAME: sa.BindParameter[str] = bindparam("name")
-_CANDIDATES = (
-    sa.select(
-        *(
-            (artifacts if field in artifacts.c else versions).c[field]
-            for field in CandidateRow._fields
-        )
+
+
+def _candidates(revision: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    columns = {**dict(versions.c.items()), **dict(artifacts.c.items()), "revision": revision}
+    return (
+        sa.select(*(columns[field] for field in CandidateRow._fields))
+        .select_from(versioned_artifacts)
+        .where(artifacts.c.program == _NAME)
     )
-    .select_from(versioned_artifacts)
-    .where(artifacts.c.program == _NAME)
-)
+
+
+_CANDIDATES = _candidates(sa.null())
+_THE_CHANNEL = (channels.c.program == _NAME) & (channels.c.name == bindparam("channel"))
 
 
 def _newest(query: sa.Select[Any], count: int) -> sa.Select[Any]:
@@ -70,7 +73,7 @@ def _channel_version() -> sa.ScalarSelect[int]:
     return (
         sa.select(sa.func.coalesce(staged.c.number, channels.c.serving, channels.c.version))
         .select_from(channels.outerjoin(staged, in_rollout))
-        .where(channels.c.program == _NAME, channels.c.name == bindparam("channel"))
+        .where(_THE_CHANNEL)
         .scalar_subquery()
     )
 
@@ -81,7 +84,8 @@ _SAME_FUNCTION = _newest(
     _CANDIDATES.where(artifacts.c.function_hash == bindparam("function_hash")), _NEIGHBOURS
 )
 _SAME_NAME = _newest(_CANDIDATES, _NEIGHBOURS)
-_BY_CHANNEL = _CANDIDATES.where(artifacts.c.version == _channel_version())
+_REVISION = sa.select(channels.c.revision).where(_THE_CHANNEL).scalar_subquery()
+_BY_CHANNEL = _candidates(_REVISION).where(artifacts.c.version == _channel_version())
 _BY_NUMBER = _CANDIDATES.where(artifacts.c.version == bindparam("number"))
 _BY_LABEL = _CANDIDATES.where(versions.c.release == bindparam("release"))
 
@@ -99,8 +103,10 @@ _FLAGS = sa.union_all(
 
 def resolve(resources: Resources, caller: Caller, request: ResolveRequest) -> ResolveResponse:
     """Answer each query for a machine, and return the flags of the artifacts that it holds."""
-    machine = request.machine
-    with resources.database.read() as connection:
+    machine, database = request.machine, resources.database
+    # A release moves several channels at once, and must never be seen half done.
+    several = sum(query.reference is not None for query in request.queries) > 1
+    with database.snapshot() if several else database.read() as connection:
         found = [
             _find(connection, caller, query, machine, request.robot_id)
             for query in request.queries
@@ -123,6 +129,7 @@ def resolve(resources: Resources, caller: Caller, request: ResolveRequest) -> Re
                 tuple(offer_from(candidate, resources.store) for candidate in offers),
                 tuple(offer_from(candidate, resources.store) for candidate in portable),
                 tuple(rejected),
+                revision=candidates[0].revision,
             )
         )
     return ResolveResponse(tuple(answers), tuple(flags.values()))

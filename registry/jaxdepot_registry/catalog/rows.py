@@ -73,6 +73,7 @@ class CandidateRow(NamedTuple):
     damaged: bool
     yanked: bool
     yank_reason: str
+    revision: int | None  # of the channel that led to it, if one did
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ class Database:
         )
         # SQLite has no row locks, so a writer takes the whole database from the start.
         self._begin = "BEGIN IMMEDIATE" if is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
+        self._begin_snapshot = "BEGIN" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ"
         if is_sqlite:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
         else:
@@ -64,6 +65,13 @@ class Database:
             raise UnavailableError("database", error.orig) from error
         except sa.exc.TimeoutError as error:
             raise UnavailableError("database", "every connection is busy") from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Lend a connection for reading, on which every statement sees the same state."""
+        with self.read() as connection, connection.begin():
+            connection.exec_driver_sql(self._begin_snapshot)
+            yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

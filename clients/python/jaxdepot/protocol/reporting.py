@@ -11,6 +11,9 @@ from jaxdepot.protocol.target import Target
 
 Source = Literal["cache", "registry", "portable", "compiled"]
 REASON_LENGTH = 2000
+# The cause in the report of a version that a robot rejected, whose source is "failed", and in the
+# reports of the loads that pass that version over.
+REJECTED = "rejected"
 TRACE_STEP = "trace"  # among a report's `steps` if the robot traced its source
 
 
@@ -34,7 +37,7 @@ class BootReport:
     inputs: str = ""  # the signature in words
     # Why the robot had to compile or fall back, as one stable word to group by: a
     # `Rejection.cause`, or "absent", "unreachable", "untrusted", "requirements", "quarantined",
-    # "unauthorized", "format" or "load_failed". None for a hit.
+    # "unauthorized", "format", "rejected" or "load_failed". None for a hit.
     cause: str | None = None
     reason: str = ""
     quarantined: tuple[str, ...] = ()  # artifacts passed over because they killed the process

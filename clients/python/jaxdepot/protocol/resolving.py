@@ -103,6 +103,7 @@ class Answer:
     portable: tuple[Offer, ...] = ()  # by reference: per signature, others with a portable form
     rejected: tuple[Rejection, ...] = ()
     absent: str | None = None  # with no candidate at all: which name, channel or version is missing
+    revision: int | None = None  # the channel's, where the reference names one
 
     def __post_init__(self) -> None:
         check_version(self.version)
@@ -129,5 +130,5 @@ class Flags:
 class ResolveResponse:
     """The registry's answers, and the flags of the artifacts concerned."""
 
-    answers: tuple[Answer, ...]  # in the order of the queries
+    answers: tuple[Answer, ...]  # in the order of the queries, from one state of the channels
     flags: tuple[Flags, ...] = ()  # of each held, offered or rejected artifact that is known
