@@ -153,7 +153,7 @@ class Client:
     def load_all(
         self, programs: Iterable[Program | str], *, allow_compile: bool = True, warm: bool = True
     ) -> list[Executable]:
-        """Load several programs, in order, with one request and downloads side by side."""
+        """Load several programs, in order. Those that need no trace share one request."""
         if isinstance(programs, str | Program):
             raise InvalidError("load_all takes a list; for one program, use load")
         return self._load([_request(what, None, None) for what in programs], allow_compile, warm)

@@ -53,5 +53,5 @@ def requiring(feature: str, extra: str = "") -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise Error(
             f"{feature} needs {error.name}, which is not installed: install jaxdepot{extra}, "
-            f"as with `pip install '.{extra}'` in a checkout"
+            f"as with `pip install '.{extra}'` in a checkout, in place of any jaxdepot-slim"
         ) from None

@@ -2,7 +2,9 @@
 
 import pytest
 
+import jaxdepot
 from jaxdepot.protocol.manifest import parse_manifest
+from jaxdepot.source.tracing import trace
 from tests.client.small_programs import cases
 from tests.support.world import World, python_with_newer_jaxlib
 
@@ -122,3 +124,20 @@ def test_always_trace_matches_by_the_program_hash_alone(world, program, boot):
         report = boot(always_trace=True)
         assert (report.source, "trace" in report.seconds) == (source, True)
     assert "trace" not in boot().seconds
+
+
+def test_robot_whose_key_misses_audits_its_trace_once_and_again_for_a_compile(world, monkeypatch):
+    def program(gain, unused):
+        tuning = {"gain": gain, "unused": unused}
+        return jaxdepot.Program(world.name, lambda x: tuning["gain"] * x, (1.0,))
+
+    def load(program):
+        audits.clear()
+        report = world.client().load(program).report
+        return report.source, "trace" in report.seconds, len(audits)
+
+    world.push(program(2, "in CI"))
+    audits, audited = [], trace.audited
+    monkeypatch.setattr(trace, "audited", lambda *args: audits.append(1) or audited(*args))
+    assert [load(program(2, n)) for n in (1, 2)] == [("registry", True, 1), ("cache", True, 0)]
+    assert [load(program(3, 1)) for _ in "ab"] == [("compiled", True, 1), ("cache", False, 0)]

@@ -9,9 +9,11 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import inspect
 import sys
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,10 +21,11 @@ import numpy as np
 _ATOMS = (type(None), bool, int, str, bytes)
 _NUMBERS = (float, complex, np.generic)
 _COLLECTIONS = tuple, list, set, frozenset, bytearray, collections.deque
-_DATA = *_ATOMS, *_NUMBERS, *_COLLECTIONS, dict, np.ndarray
 _OPAQUE_PACKAGES = {*sys.stdlib_module_names, "jax", "jaxlib", "numpy"}
 # The built-in types whose whole content `_parts` reads.
 _READABLE = {object, tuple, list, dict, set, frozenset, functools.partial, types.SimpleNamespace}
+_READABLE |= {collections.OrderedDict, collections.defaultdict}
+_HEAP_TYPE = 1 << 9
 
 
 def digest(value: object) -> str | None:
@@ -48,22 +51,24 @@ def _parts(value: Any) -> Iterator[object]:
     """Yield all that stands for a value. Raises `TypeError` if it keeps state in C."""
     kind = type(value)
     if isinstance(value, type):
-        yield f"{_package(value)}:{value.__name__}"
-        for base in () if _package(value) else value.__mro__:
-            members = sorted(vars(base).items())
-            yield [pair for pair in members if pair[0][0] != "_" and isinstance(pair[1], _DATA)]
-    elif isinstance(value, types.ModuleType) or _is_importable(value):
-        yield f"{_package(value)}:{value.__name__}"
+        yield _full_name(value)
+        yield [_class_data(base) for base in value.__mro__ if _is_users(base)]
+    elif isinstance(value, types.ModuleType):
+        yield f"module {value.__name__}"
+    elif _is_importable(value):
+        yield _full_name(value)
+        yield from _defaults(inspect.unwrap(value)) if _is_users(value) else ()
     elif kind is types.FunctionType:  # a lambda or a closure, whose name says too little
-        cells = (cell.cell_contents for cell in value.__closure__ or ())
-        yield from (value.__code__, value.__defaults__, value.__kwdefaults__, *cells)
+        yield from (value.__code__, *_defaults(value))
+        yield [cell.cell_contents for cell in value.__closure__ or ()]
+        yield [value.__globals__.get(name) for name in _names_in(value.__code__)]
     elif kind is types.CodeType:
         yield from (value.co_code, value.co_names, *value.co_consts)
     elif isinstance(value, enum.Enum):
         yield from (kind.__name__, value.name, value.value)
     elif isinstance(value, np.dtype):
         yield f"dtype {value}"
-    elif isinstance(value, np.ndarray | np.generic) or kind.__name__ == "ArrayImpl":
+    elif kind is np.ndarray or isinstance(value, np.generic) or kind.__name__ == "ArrayImpl":
         array = np.asarray(value)
         yield from (array.dtype, array.shape, getattr(value, "weak_type", False))
         yield array.tolist() if array.dtype.hasobject else array.tobytes()
@@ -82,14 +87,43 @@ def _is_importable(value: Any) -> bool:
     return found is not None and getattr(found, getattr(value, "__name__", ""), None) is value
 
 
-def _package(definition: Any) -> str:
-    """Return the installed package that defines something. The user's file may be `__main__`."""
-    package = getattr(definition, "__module__", "").partition(".")[0]
-    return package if "-packages/" in str(getattr(sys.modules.get(package), "__file__", "")) else ""
+def _is_users(definition: Any) -> bool:
+    path = getattr(sys.modules.get(definition.__module__), "__file__", None) or ""
+    return "-packages/" not in path and definition.__module__ not in sys.stdlib_module_names
+
+
+def _full_name(definition: Any) -> str:
+    """Name a class or function alike whether its file is run or imported."""
+    module = definition.__module__
+    if module == "__main__":
+        module = Path(getattr(sys.modules[module], "__file__", module)).stem
+    return f"{module}:{getattr(definition, '__qualname__', definition.__name__)}"
+
+
+def _class_data(cls: type) -> list[tuple[str, object]]:
+    """Return a class's attributes, less its methods and what Python keeps there."""
+    members = ((name, getattr(member, "__func__", member)) for name, member in vars(cls).items())
+    return sorted(
+        (name, member)
+        for name, member in members
+        if not name.startswith(("__", "_abc_")) and not inspect.isdatadescriptor(member)
+        if getattr(getattr(member, "func", member), "__name__", "") != name
+    )
+
+
+def _defaults(function: Any) -> list[object]:
+    return [getattr(function, name, None) for name in ("__defaults__", "__kwdefaults__")]
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names_in(inner) if isinstance(inner, types.CodeType) else ()
 
 
 def _has_hidden_state(base: type) -> bool:
-    return base not in _READABLE and type(vars(base).get("__new__")) is types.BuiltinFunctionType
+    is_in_c = not base.__flags__ & _HEAP_TYPE or inspect.isbuiltin(vars(base).get("__new__"))
+    return is_in_c and base not in _READABLE
 
 
 def mutable_state(value: object) -> object | None:

@@ -69,6 +69,10 @@ class Cache:
         if local := self.local():
             yield from local.entries(name, tag)
 
+    def ids(self, name: str) -> list[str]:
+        """Return the ids of a program's artifacts, in every store."""
+        return [a for store in (*self.writable_stores(), *self.signed[1:]) for a in store.ids(name)]
+
     def held(self, name: str) -> set[str]:
         """Return the registry's artifacts whose flags matter to this robot."""
         upstream = {e.upstream_id for e in self.local_entries(name) if e.upstream_id}

@@ -145,6 +145,16 @@ class MetadataCache:
         self._doubted.add(artifact)
         self._set_flag(artifact, "trace", True)
 
+    def note_found(self, artifact: str, *, by_trace: bool) -> None:
+        """Record whether this robot had to trace to find an artifact."""
+        path = self._own.root / "flags" / f"{artifact}.found-by-trace"
+        with contextlib.suppress(OSError):
+            (files.mark if by_trace else files.remove)(path)
+
+    def was_traced_to(self, artifact: str) -> bool:
+        """Return whether this robot last found an artifact by tracing."""
+        return os.path.lexists(self._own.root / "flags" / f"{artifact}.found-by-trace")
+
     def _set_flag(self, artifact: str, flag: str, value: bool) -> None:
         path = self._own.root / "flags" / f"{artifact}.{flag}"
         if os.path.lexists(path) == value:

@@ -5,7 +5,7 @@ import dataclasses
 import time
 from collections.abc import Mapping
 
-from jaxdepot.arguments.checks import ArgumentChecker
+from jaxdepot.arguments.checks import ArgumentChecker, InterfaceChecker
 from jaxdepot.arguments.selection import Arguments
 from jaxdepot.cache.store import CacheEntry
 from jaxdepot.loading.candidate import Candidate
@@ -47,7 +47,9 @@ def load_artifact(
         interface, code = candidate.interface, candidate.content(blob)
         constants = [own_constants.get(c.digest) or candidate.stored(c) for c in manifest.constants]
         examples = given and checker.own_examples(*given)
-        if not examples and manifest.examples:
+        # With only an interface, the robot may need them for `example_args`.
+        is_wanted = context.warm or isinstance(checker, InterfaceChecker)
+        if not examples and manifest.examples and is_wanted:
             with contextlib.suppress(MissError):
                 stored = candidate.content(manifest.examples)
                 examples = runtime.examples(stored, interface, checker)

@@ -72,10 +72,16 @@ class ByFunction:
             return loaded
         from jaxdepot.source.tracing.trace import trace
 
+        # The audit is slow, and serves only a compile. So skip it where a trace has hit before.
+        metadata, name = self._cache.metadata, self._program.name
+        skips = not self._needs_trace and any(map(metadata.was_traced_to, self._cache.ids(name)))
         with self._log.timed("trace"):
-            traced = trace(self._program, self._identity, audit=not self._needs_trace)
+            traced = trace(self._program, self._identity, audit=not (self._needs_trace or skips))
         if loaded := self._in_each_runtime(lambda: self._by_program_hash(traced)):
             return loaded
+        if skips and self._context.allow_compile:
+            with self._log.timed("trace"):
+                traced = trace(self._program, self._identity)
         return self._compile(traced) if self._context.allow_compile else self._last_resort()
 
     def _in_each_runtime(self, step: Callable[[], Loaded | None]) -> Loaded | None:
@@ -163,7 +169,8 @@ class ByFunction:
 
     def _prefetch(self, candidate: Candidate) -> None:
         manifest, own = candidate.entry.manifest, self._identity.arrays
-        examples = None if PYTREES.has_values(self._program.dynamic) else manifest.examples
+        needs_examples = self._context.warm and not PYTREES.has_values(self._program.dynamic)
+        examples = manifest.examples if needs_examples else None
         constants = (blob for blob in manifest.constants if blob.digest not in own)
         candidate.prefetch([manifest.interface, manifest.executable, examples, *constants])
 
@@ -188,13 +195,14 @@ class ByFunction:
     def _load(self, candidate: Candidate, outputs: Tree, **how: bool) -> Loaded:
         program, own = self._program, self._identity.arrays
         self._prefetch(candidate)
-        if outputs is None:
+        if is_by_key := outputs is None:
             outputs = follow_recipe(candidate.interface.output_recipe or b"", self._identity)
         wanted = (blob.digest for blob in candidate.entry.manifest.constants)
         copies = {digest: private_bytes(own[digest]) for digest in wanted if digest in own}
         checker, given = SourceChecker(program, outputs), (program.args, program.kwargs)
         checker.takes_numpy_forms = self._context.machine.runtime == "native"
         loaded = load_artifact(self._context, candidate, checker, given, copies, **how)
+        self._cache.metadata.note_found(candidate.entry.id, by_trace=not is_by_key)
         return self._with_yank(loaded, candidate.entry.upstream_id)
 
     def _with_yank(self, loaded: Loaded, upstream_id: str | None) -> Loaded:

@@ -66,7 +66,9 @@ class ByName:
             kind = NoSuchSignatureError if self._signature_differed else NoArtifactError
             message = f"{self._reference} cannot be loaded, and there is no fallback"
             raise kind(message, self._log.lines)
-        except NoArtifactError:
+        except Exception as error:
+            if self._context.allow_compile and not isinstance(error, NoArtifactError):
+                raise  # the loader compiles the fallback plainly
             if loaded := self._last_resort() or self._with_jax(ByName._last_resort):
                 return loaded
             raise

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -54,19 +54,20 @@ def load(
         runtimes = runtime_names(request.runtime or fetcher.settings.runtime)
         load_log = LoadLog(request.what.name)
         contexts.append(LoadContext(fetcher, load_log, allow_compile, warm, runtimes))
-    executables, reports = [], []
+    executables, reports = [], list[BootReport]()
     try:
-        plans = list(map(_plan, contexts, requests))
+        plans = []
+        for context, request in zip(contexts, requests, strict=True):
+            with _reporting_failure(context, reports):
+                plans.append(_plan(context, request))
         resolve([(c, p.query) for c, p in zip(contexts, plans, strict=True) if p and p.query])
         for plan in filter(None, plans):
             with contextlib.suppress(Exception):  # its load meets the same failure, and notes it
                 plan.prefetch()
         for context, request, planned in zip(contexts, requests, plans, strict=True):
-            loaded = None
-            try:
+            with _reporting_failure(context, reports):
                 loaded = _load(context, planned) or _compile(context, request)
-            finally:
-                reports.append(context.boot_report(loaded))
+            reports.append(context.boot_report(loaded))
             report = context.report(loaded)
             executables.append(Executable(context.log.name, loaded.runner, report, loaded.examples))
     finally:
@@ -76,6 +77,15 @@ def load(
         except Exception as error:  # noqa: BLE001 - a report is never worth a boot
             log.warning("boot reports and yanks must wait: %s", describe(error))
     return executables
+
+
+@contextlib.contextmanager
+def _reporting_failure(context: LoadContext, reports: list[BootReport]) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        reports.append(context.boot_report(None))
+        raise
 
 
 def _plan(context: LoadContext, request: Request) -> _Plan | None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from jaxdepot.errors import BuildError, Error, InvalidError
@@ -77,29 +77,23 @@ def build(
         ) from error
 
 
-def with_keys_checked(
-    builds: Sequence[Build],
-    find: Callable[[], lookup_key.Recreate],
-    assume_pure: Collection[str] = (),
-) -> list[Build]:
+def with_keys_checked(builds: list[Build], find: Callable[[], lookup_key.Recreate]) -> list[Build]:
     """Note in each build whether a fresh process works out the same key for its program."""
     if all(built.needs_trace for built in builds):
-        return list(builds)
+        return builds
     try:
         expected = [(built.bundle.manifest, built.outline) for built in builds]
-        verdicts = lookup_key.check_keys(find(), expected, assume_pure)
+        differences = lookup_key.check_keys(find(), expected)
     except LookupError as error:
         why = f"its key was not checked in a fresh process, since {one_line(str(error), 400)}"
         return [dataclasses.replace(built, unchecked=why) for built in builds]
-    return list(map(_with_verdict, builds, verdicts))
+    return list(map(_with_difference, builds, differences))
 
 
-def _with_verdict(built: Build, verdict: lookup_key.Verdict) -> Build:
-    made = built.bundle.changed(requirements=verdict.requirements)
-    built = dataclasses.replace(built, bundle=made)
-    if built.needs_trace or not verdict.difference:
+def _with_difference(built: Build, difference: str | None) -> Build:
+    if built.needs_trace or not difference:
         return built
-    reason = f"{built.place}: a fresh process works out another key: {verdict.difference}"
+    reason = f"{built.place}: a fresh process works out another key: {difference}"
     return dataclasses.replace(built, unstable=(one_line(reason, 800),))
 
 

@@ -137,7 +137,7 @@ def _push_here(options: PushOptions, plans: Sequence[_Plan], publisher: Publishe
     for program in programs:
         with users_code(f"building {program.name}"):
             builds.append(build(program, build_target, options.check_timeout, pure))
-    builds = with_keys_checked(builds, lambda: options.programs, pure)
+    builds = with_keys_checked(builds, lambda: options.programs)
     if options.require_no_trace:
         reasons = [f"{b.bundle.manifest.name}: {why}" for b in builds for why in b.needs_trace]
         reasons += (f"{b.bundle.manifest.name}: {b.unchecked}" for b in builds if b.unchecked)

@@ -12,20 +12,20 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxdepot.errors import BuildError
 from jaxdepot.program import Program
-from jaxdepot.protocol.manifest import Manifest, Requirement
+from jaxdepot.protocol.manifest import Manifest
 from jaxdepot.protocol.outline import Outline, compare_outlines
 from jaxdepot.publish.verify import subprocesses
 from jaxdepot.source.canonical import CanonicalProgram
 from jaxdepot.source.fingerprint.code_origin import Origin, Origins, namespace_of
 from jaxdepot.source.fingerprint.identity import identify
 from jaxdepot.source.fingerprint.values.functions import module_title
-from jaxdepot.source.libraries.requirements import assuming_pure, first_unmet
+from jaxdepot.source.libraries.requirements import first_unmet
 
 Recreate = Callable[[], Sequence[Program]]  # can be pickled, and makes the programs anew
 
@@ -35,23 +35,13 @@ _REMEDY = "make it the same in every process, keep it out of the function's reac
 _USE_COMMAND = "`jaxdepot push MODULE:ATTR` can check any program."
 
 
-class Verdict(NamedTuple):
-    """What a fresh process found for one program."""
-
-    requirements: tuple[Requirement, ...]  # less the reads of assumed packages that differ there
-    difference: str | None  # why it would miss
-
-
-def check_keys(
-    recreate: Recreate, built: Sequence[tuple[Manifest, Outline]], assume_pure: Collection[str]
-) -> list[Verdict]:
-    """Compare each build with its program in a fresh process, or raise `LookupError`."""
-    work = functools.partial(_verdicts, recreate, built, assume_pure)
+def check_keys(recreate: Recreate, built: Sequence[tuple[Manifest, Outline]]) -> list[str | None]:
+    """Say for each build why a fresh process would miss it, or raise `LookupError`."""
+    work = functools.partial(_differences, recreate, built)
     outcomes = subprocesses.run(work, {"keys": _SECONDS}, {_IN_PROGRESS: "1"})
     if "keys" not in outcomes.steps:
         raise LookupError(f"a fresh process that imports it {outcomes.crash or 'did not finish.'}")
-    verdicts: list[Verdict] = outcomes.steps["keys"]
-    return verdicts
+    return list(outcomes.steps["keys"])
 
 
 def refuse_nested_push() -> None:
@@ -60,31 +50,26 @@ def refuse_nested_push() -> None:
         raise BuildError("its module pushes when it is imported")
 
 
-def _verdicts(
-    recreate: Recreate, built: Sequence[tuple[Manifest, Outline]], assume_pure: Collection[str]
-) -> list[tuple[str, list[Verdict]]]:
-    verdicts = []
-    for program, (manifest, outline) in zip(recreate(), built, strict=True):
-        identity, requirements = identify(CanonicalProgram.of(program)), manifest.requirements
-        if (identity.function_hash, identity.signature) != manifest.key:
-            parts = compare_outlines(outline, identity.outline())
-            words = (f"{part.label} is {part.before} here and {part.after} there" for part in parts)
-            verdicts.append(Verdict(requirements, f"{next(words, 'its key differs')}: {_REMEDY}"))
-            continue
-        requirements = assuming_pure(requirements, identity, assume_pure)
-        difference = None
-        if mismatch := first_unmet(requirements, identity):
-            remedy = _remedy(mismatch.what.partition(".")[0], requirements)
-            what, here, there = mismatch.what, mismatch.built, mismatch.here
-            difference = f"{what} is {here} here and {there} there: {remedy}"
-        verdicts.append(Verdict(requirements, difference))
-    return [("keys", verdicts)]
+def _differences(
+    recreate: Recreate, built: Sequence[tuple[Manifest, Outline]]
+) -> list[tuple[str, list[str | None]]]:
+    pairs = zip(recreate(), built, strict=True)
+    return [("keys", [_difference(program, *expected) for program, expected in pairs])]
 
 
-def _remedy(package: str, requirements: Sequence[Requirement]) -> str:
-    if any(required.name == f"package {package}" for required in requirements):
-        return f"if that cannot change the program, push with --assume-pure {package}"
-    return _REMEDY
+def _difference(program: Program, manifest: Manifest, outline: Outline) -> str | None:
+    identity = identify(CanonicalProgram.of(program))
+    if (identity.function_hash, identity.signature) != manifest.key:
+        parts = compare_outlines(outline, identity.outline())
+        words = (f"{part.label} is {part.before} here and {part.after} there" for part in parts)
+        return f"{next(words, 'its key differs')}: {_REMEDY}"
+    if not (found := first_unmet(manifest.requirements, identity)):
+        return None
+    package = found.what.removeprefix("the cached value of ").partition(".")[0]
+    remedy = f"if that cannot change the program, push with --assume-pure {package}"
+    is_library = any(required.name == f"package {package}" for required in manifest.requirements)
+    what = f"{found.what} is {found.built} here and {found.here} there"
+    return f"{what}: {remedy if is_library else _REMEDY}"
 
 
 def by_reference(program: Program) -> Recreate:

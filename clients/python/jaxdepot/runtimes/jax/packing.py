@@ -1,6 +1,6 @@
 """How `pack=True` lays a tree's leaves out in a few buffers, and the host's side of moving them.
 
-Leaves of one type are stacked into one buffer. `build.stacking` is the device's side.
+Leaves of one type are stacked into one buffer. `pack_lowering` is the device's side.
 """
 
 import math

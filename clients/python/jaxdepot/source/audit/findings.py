@@ -35,7 +35,7 @@ def audited(
     identity: Identity, trace: Callable[[], T], assume_pure: Collection[str] = ()
 ) -> tuple[T, Findings]:
     """Call `trace`, and report what it depended on. `assume_pure` packages give no reasons."""
-    observer = Observer(identity)
+    observer = Observer(identity, assume_pure)
     libraries, reasons = observer.libraries, observer.reasons
     if identify(identity.program).lookup_key != identity.lookup_key:
         reasons.append(Hazard(identity.place, "its state changed between hashing and tracing"))
@@ -57,7 +57,11 @@ def audited(
         requirements = []
     reasons = [*_live_doubts(identity, observer.ran), *observer.branches.reasons, *reasons]
     reasons += (*observer.generator.reasons(), *libraries.reasons)
-    lines = dict.fromkeys(explained(r) for r in reasons if r.package not in assume_pure)
+    # One remedy serves a whole library, so its first reason is enough.
+    first = {
+        r.package or explained(r): r for r in reversed(reasons) if r.package not in assume_pure
+    }
+    lines = dict.fromkeys(explained(r) for r in reasons if r in first.values())
     assumed = {PACKAGE + package for package in assume_pure}
     marked = (replace(r, reads=(ASSUMED,)) if r.name in assumed else r for r in requirements)
     return result, Findings(tuple(lines)[:_MAX_REASONS], tuple(marked))

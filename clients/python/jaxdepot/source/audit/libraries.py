@@ -5,7 +5,7 @@ import functools
 import itertools
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -52,7 +52,8 @@ _HARMLESS_READS = {"flax.linen.module:uuid", "flax.ids:uuid"}
 class Libraries:
     """Turns what a trace does with libraries into requirements, and into reasons to trace."""
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: Identity, assume_pure: Collection[str]) -> None:
+        self.assume_pure = assume_pure
         self.state = LibraryState(identity)
         self.reasons: list[Hazard] = []  # what no requirement can state
         self.modules: set[str] = set()  # that took part, or that the trace tried to import
@@ -69,7 +70,9 @@ class Libraries:
 
     def read(self, what: str, place: str, package: str) -> None:
         """Hash some state now. The doubts that it raises are laid at `place`."""
-        if what not in self.state.digests and what not in _HARMLESS_READS:
+        if package_of(what.partition(":")[0]) in self.assume_pure or what in _HARMLESS_READS:
+            return
+        if what not in self.state.digests:
             doubts = self.state.analysis.doubts
             known = len(doubts)
             self.state.read(what)

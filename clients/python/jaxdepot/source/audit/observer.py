@@ -65,10 +65,10 @@ _is_only_compared = functools.lru_cache(maxsize=256)(is_only_compared)
 class Observer:
     """Collects the reasons that a key cannot vouch for a trace, and the libraries that it used."""
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: Identity, assume_pure: Collection[str]) -> None:
         analysis = identity.analysis
         self.reasons: list[Hazard] = []
-        self.libraries = Libraries(identity)
+        self.libraries = Libraries(identity, assume_pure)
         self.ran: set[int] = set()  # the ids of the covered code that has run
         self._place = identity.place
         self.generator = GlobalRng()
@@ -234,7 +234,8 @@ class Observer:
         if module == "os" and name in ("__getitem__", "__iter__", "__len__"):
             caller = self._caller(frame)
             if caller and name == "__getitem__" and self._origin(caller) is Origin.LIBRARY:
-                self.libraries.require(requirements.VARIABLE + frame.f_locals["key"])
+                if package_of(_module(caller)) not in self.libraries.assume_pure:
+                    self.libraries.require(requirements.VARIABLE + frame.f_locals["key"])
             else:
                 self._blame(frame, impurity.ENVIRONMENT)
         elif module == "random" and name == "seed":

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxdepot.source.fingerprint.code.syntax import Source
+from jaxdepot.source.fingerprint.code.syntax import FunctionCode
 from jaxdepot.source.fingerprint.code_origin import Origins, library_of, without_site
 from jaxdepot.source.fingerprint.memos import Memo
 
@@ -83,7 +83,7 @@ class AnalysisState:
     memos: list[Memo] = field(default_factory=list)
     sets: list["Node"] = field(default_factory=list)  # those whose order differs by process
     set_attributes: set[str] = field(default_factory=set)  # that hold one, where a library may look
-    sources: list[Source] = field(default_factory=list)  # of the user's functions
+    sources: list[FunctionCode] = field(default_factory=list)  # of the user's functions
     aliases: dict[str, str] = field(default_factory=dict)  # for strings that hold an address
     large_numbers: set[int] = field(default_factory=set)  # which may be addresses
     addresses: dict[int, str] = field(default_factory=dict)  # of objects that a first pass met

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import jax
 
@@ -19,7 +19,7 @@ from jaxdepot.source.libraries.state import LibraryState, label_of
 PACKAGE, VERSION = "package ", "version of "
 VARIABLE, OPTIONAL = "environment variable ", "optional module "
 DEVICES, STATE, CACHED = "number of devices", "library state", "cached values"
-ASSUMED = "assumed pure"  # in place of a digest, or among a package's `reads`
+ASSUMED = "assumed pure"  # among a package's `reads`
 UNKNOWN, NEEDED = "unknown", "!"  # a cached value that cannot be read; one that must be there
 _DIGITS = 20
 
@@ -75,27 +75,9 @@ def first_unmet(requirements: Sequence[Requirement], identity: Identity) -> Mism
     return None
 
 
-def assuming_pure(
-    requirements: Sequence[Requirement], identity: Identity, packages: Collection[str]
-) -> tuple[Requirement, ...]:
-    """Stop requiring the state of these packages, where this process has another."""
-    state = LibraryState(identity)
-
-    def relaxed(what: str, digest: str) -> str:
-        differs = state.read(what, digest) != digest
-        return ASSUMED if differs and label_of(what).partition(".")[0] in packages else digest
-
-    return tuple(
-        listing(STATE, {what: relaxed(what, digest) for what, digest in listed(required).items()})
-        if required.name == STATE and packages
-        else required
-        for required in requirements
-    )
-
-
 def _unmet_reads(built: dict[str, str], state: LibraryState) -> Iterator[Mismatch]:
     for what, digest in built.items():
-        if (found := state.read(what, digest)) != digest != ASSUMED:
+        if (found := state.read(what, digest)) != digest:
             yield Mismatch(label_of(what), digest, found)
 
 

@@ -10,27 +10,27 @@ from jaxdepot.source.tracing.constants import CALLS, inner_jaxprs, scan_counts
 _IDENTITIES = ("copy", "optimization_barrier", "sharding_constraint", "stop_gradient")
 
 
-class Source(NamedTuple):
+class _Input(NamedTuple):
     """An input, with the order that its axes have now. Inside a scan, the scanned one is gone."""
 
     number: int
     axes: tuple[int, ...]
 
 
-Sources = list[Source | None]
+_Inputs = list[_Input | None]
 
 
-def forwarded_inputs(closed: Any) -> Sources:
+def forwarded_inputs(closed: Any) -> _Inputs:
     """Return the input that each output is, or None for one that may be anything else."""
     avals = enumerate(closed.in_avals)
-    return _through(closed, [Source(i, tuple(range(len(aval.shape)))) for i, aval in avals])
+    return _through(closed, [_Input(i, tuple(range(len(aval.shape)))) for i, aval in avals])
 
 
-def _through(closed: Any, inputs: Sequence[Source | None]) -> Sources:
+def _through(closed: Any, inputs: Sequence[_Input | None]) -> _Inputs:
     jaxpr = getattr(closed, "jaxpr", closed)
     known = dict(zip(jaxpr.invars, inputs, strict=True))
 
-    def read(variables: Sequence[Any]) -> Sources:
+    def read(variables: Sequence[Any]) -> _Inputs:
         return [None if isinstance(v, Literal) else known.get(v) for v in variables]
 
     for equation in jaxpr.eqns:
@@ -39,7 +39,7 @@ def _through(closed: Any, inputs: Sequence[Source | None]) -> Sources:
     return read(jaxpr.outvars)
 
 
-def _equation(equation: Any, operands: Sources) -> Sources:
+def _equation(equation: Any, operands: _Inputs) -> _Inputs:
     name, params = equation.primitive.name, equation.params
     if name in _IDENTITIES:
         return operands
@@ -59,7 +59,7 @@ def _equation(equation: Any, operands: Sources) -> Sources:
     return []
 
 
-def _scan(equation: Any, operands: Sources) -> Sources:
+def _scan(equation: Any, operands: _Inputs) -> _Inputs:
     fixed, carried = scan_counts(equation)
     stacks = operands[fixed + carried :]
     rows = [stack and stack._replace(axes=stack.axes[1:]) for stack in stacks]
@@ -69,7 +69,7 @@ def _scan(equation: Any, operands: Sources) -> Sources:
     return results[:carried] + [restacked.get(row) for row in results[carried:]]
 
 
-def _loop(body: Any, fixed: Sources, carry: Sources, rows: Sources) -> Sources:
+def _loop(body: Any, fixed: _Inputs, carry: _Inputs, rows: _Inputs) -> _Inputs:
     """Return a body's outputs. A carry is forwarded only if each round hands it on as it is."""
     while True:
         results = _through(body, [*fixed, *carry, *rows])

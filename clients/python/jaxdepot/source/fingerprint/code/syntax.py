@@ -28,7 +28,7 @@ _BLOCKS = "body", "orelse", "finalbody", "handlers", "cases"
 _NESTED_FLAG = 0x10
 
 
-class Source:
+class FunctionCode:
     """What a function's code says, whatever values it has been given."""
 
     def __init__(self, code: CodeType, namespace: Mapping[str, Any]) -> None:
@@ -62,16 +62,16 @@ class Source:
         return SetUse(names, frozenset(), line)
 
 
-_SOURCES: dict[int, Source] = {}  # each keeps its code alive, so the id stays its own
+_SOURCES: dict[int, FunctionCode] = {}  # each keeps its code alive, so the id stays its own
 
 
-def source_of(code: CodeType, namespace: Mapping[str, Any]) -> Source:
-    """Return a code object's `Source`, which is remembered."""
+def source_of(code: CodeType, namespace: Mapping[str, Any]) -> FunctionCode:
+    """Return a code object's `FunctionCode`, which is remembered."""
     if source := _SOURCES.get(id(code)):
         return source
     if len(_SOURCES) > 2**14:
         _SOURCES.clear()
-    source = _SOURCES[id(code)] = Source(code, namespace)
+    source = _SOURCES[id(code)] = FunctionCode(code, namespace)
     return source
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from jaxdepot.source.fingerprint import impurity
 from jaxdepot.source.fingerprint.code.bytecode import Chain, Import, line_at, lines_reading
 from jaxdepot.source.fingerprint.code.set_order import SET_NAMES
-from jaxdepot.source.fingerprint.code.syntax import Source, source_of
+from jaxdepot.source.fingerprint.code.syntax import FunctionCode, source_of
 from jaxdepot.source.fingerprint.code_origin import (
     Origin,
     module_of,
@@ -161,7 +161,7 @@ def _add_parameters_and_attributes(node: Node) -> None:
             node.add(f".{name}", value)
 
 
-def _analyze_code(source: Source, analysis: AnalysisState) -> None:
+def _analyze_code(source: FunctionCode, analysis: AnalysisState) -> None:
     for code, reads in source.parts:
         analysis.covered[id(code)] = code
         analysis.names |= reads.names
@@ -207,7 +207,7 @@ def _add_hazards(
 class _Scope:
     """Resolves the names that one function of the user's reads."""
 
-    def __init__(self, node: Node, source: Source) -> None:
+    def __init__(self, node: Node, source: FunctionCode) -> None:
         self._node, self._source, self._analysis = node, source, node.walk.analysis
         self._globals: Mapping[str, Any] = node.value.__globals__
         # Which code object holds a read differs between Pythons, so they are pooled and sorted.
