@@ -57,6 +57,20 @@ def test_sines_are_within_one_ulp_at_every_magnitude():
             np.testing.assert_array_max_ulp(got, exact(x.astype("f8")).astype("f4"), allowed)
 
 
+def test_constants_keep_every_bit():
+    words = np.uint32([0x7F800001, 0xFFC00123, 0xFF800000, 0x80000000, 0x3DCCCCCD, 0x00000001])
+    scalars = [*words.view("f4"), np.float16(0.1), np.float16(-np.inf), np.complex64(0.1 - 2j)]
+    tables = [words.view(dtype) for dtype in ("f4", "f2", "c8", "u2", "i1")] + [words > 1]
+
+    def fn(keep):
+        chosen = [jnp.where(keep, value, jnp.ones_like(value)) for value in scalars]
+        return chosen, [jnp.asarray(table)[keep.cumsum()] for table in tables]
+
+    keep = np.arange(40) % 7 == 1
+    got, wanted = Library(image_of(fn, keep)).call(keep), jax.tree.leaves(jax.jit(fn)(keep))
+    assert [a.tobytes().hex() for a in got] == [np.asarray(a).tobytes().hex() for a in wanted]
+
+
 def test_denormals_are_zero_and_the_callers_mode_comes_back():
     tiny, denormal = np.float32(1e-20), np.float32(1e-40)
     library = Library(image_of(lambda x, y: (x * x > 0, y * 1e30), tiny, denormal))

@@ -10,8 +10,6 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from jaxdepot.publish.native.intrinsics import with_intrinsics
 
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
@@ -39,6 +37,7 @@ _LANEWISE = re.compile(
     r"|.*@llvm\.(?:floor|fabs|fmuladd)\.v1f)"
 )
 
+_FRACTION_BITS = {"bfloat": 7, "half": 10, "float": 23, "double": 52}
 # A literal has the floating-point type that was last named before it.
 _TYPE_OR_LITERAL = re.compile(
     r'(?<![-\w.$%@"])(?:(half|bfloat|float|double)|(f0x[0-9A-F]+|-?\d+\.\d+(?:e[-+]\d+)?'
@@ -136,15 +135,25 @@ def _with_older_literals(code: str) -> str:
 
 def _hexadecimal(literal: str, kind: str) -> str:
     """Write a literal exactly, as every LLVM reads it. A float is widened to a double's bits."""
+    bits = _bits(literal, kind)
+    if kind == "float" and bits >> 23 & 0xFF == 0xFF:  # by hand, as a conversion changes some NaNs
+        bits = bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    elif kind == "float":
+        bits = _packed("d", *struct.unpack(">f", bits.to_bytes(4, "big")))
+    return {"half": f"0xH{bits:04X}", "bfloat": f"0xR{bits:04X}"}.get(kind, f"0x{bits:016X}")
+
+
+def _bits(literal: str, kind: str) -> int:
     if literal.startswith("f0x"):
-        digits = literal[3:]
-    else:
-        value = float(re.sub(r"[qs]?nan.*", "nan", literal))
-        if kind == "bfloat":  # the upper half of a float, rounded to even
-            bits = int(np.float32(value).view(np.uint32))
-            digits = f"{(bits + 0x7FFF + (bits >> 16 & 1)) >> 16:04X}"
-        else:
-            digits = struct.pack({"half": ">e", "float": ">f", "double": ">d"}[kind], value).hex()
-    if kind == "float":
-        digits = struct.pack(">d", *struct.unpack(">f", bytes.fromhex(digits))).hex()
-    return {"half": "0xH", "bfloat": "0xR"}.get(kind, "0x") + digits.upper()
+        return int(literal[1:], 16)
+    if nan := re.fullmatch(r"([-+])([qs]?)nan(?:\((\w+)\))?", literal):
+        is_quiet, payload = nan[2] != "s", int(nan[3] or "0", 16)
+        return _bits(f"{nan[1]}inf", kind) | is_quiet << _FRACTION_BITS[kind] - 1 | payload
+    if kind == "bfloat":  # the upper half of a float, rounded to even
+        bits = _packed("f", float(literal))
+        return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return _packed({"half": "e", "float": "f", "double": "d"}[kind], float(literal))
+
+
+def _packed(code: str, value: float) -> int:
+    return int.from_bytes(struct.pack(f">{code}", value), "big")

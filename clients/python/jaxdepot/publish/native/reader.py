@@ -1,5 +1,6 @@
 """Reading XLA's `CompilationResultProto` into a `Schedule`. What has no type there is refused."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -81,11 +82,15 @@ def _places(assignment: Any) -> dict[tuple[int, tuple[int, ...]], Buffer]:
 
 
 def _literal_bytes(literal: Any, size: int) -> bytes:
-    dtype = _dtype(literal.shape)
-    values = getattr(literal, f"{_type_name(literal.shape).lower()}s")
-    if not isinstance(values, bytes):
-        parts = {"complex64": "float32", "complex128": "float64"}
-        values = np.array(values, parts.get(dtype, dtype)).tobytes()
+    dtype, field = _dtype(literal.shape), f"{_type_name(literal.shape).lower()}s"
+    values = getattr(literal, field)
+    if dtype in ("float32", "float64", "complex64", "complex128") and size:
+        # On the wire they are their very bytes, whereas Python's floats would change some NaNs.
+        alone = copy.copy(literal)
+        alone.ClearField("shape")
+        values = alone.SerializeToString()[-size:]
+    elif not isinstance(values, bytes):
+        values = np.array(values, dtype).tobytes()
     if len(values) != size:
         raise UnsupportedError(f"a {dtype} constant that XLA stored in an unknown way")
     return bytes(values)

@@ -39,7 +39,8 @@ class Comparison:
     def for_native_build(self) -> "Comparison":
         """Return a comparison with the same result of jit, which allows for other kernels."""
         other = copy.copy(self)
-        other._backend, other.warnings = NATIVE, [*self.warnings] * (self._expected is None)
+        other._backend = NATIVE if self._backend == "cpu" else self._backend
+        other.warnings = [*self.warnings] * (self._expected is None)
         return other
 
     def with_signs_matched(self, got: Leaves) -> Leaves:
