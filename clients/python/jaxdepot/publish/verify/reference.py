@@ -3,7 +3,7 @@
 import copy
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -32,7 +32,7 @@ class Comparison:
         self._backend = backend
         self._expected: Leaves | None = None
         try:
-            self._expected = _plain_result(staged, compiled, inputs)
+            self._expected = _plain_jit(staged, compiled)(inputs)
         except Exception as error:  # noqa: BLE001 - the user's function may allow only one trace
             self._give_up(f"a second trace of it fails: {one_line(repr(error), 200)}")
 
@@ -76,8 +76,10 @@ class Comparison:
 
     @functools.cached_property
     def _repeats(self) -> list[Leaves]:
-        near = (_nudged(self.inputs, towards) for towards in (-np.inf, np.inf))
-        return [_plain_result(self._staged, self._compiled, inputs) for inputs in near]
+        # Two more traces. A solver's count of steps can survive several nudges, so each gets five.
+        runs = [_plain_jit(self._staged, self._compiled) for _ in range(2)]
+        random = np.random.default_rng(0)
+        return [run(_nudged(self.inputs, random)) for run in runs * 5]
 
     def _difference(self, expected: Leaves, got: Leaves) -> int | None:
         return _first_difference(expected, got, self._backend)
@@ -92,8 +94,8 @@ def output_name(staged: Staged, index: int) -> str:
     return "result" + "".join(map(jax.tree_util.keystr, paths[index : index + 1]))
 
 
-def _plain_result(staged: Staged, compiled: Any, inputs: Leaves) -> Leaves:
-    """Trace the function anew, with no audit, packing or moving of constants, and run it.
+def _plain_jit(staged: Staged, compiled: Any) -> Callable[[Leaves], Leaves]:
+    """Trace the function anew, with no audit, packing or moving of constants, and compile it.
 
     `compiled` is the build's own executable. It saves a compile when the code is the same.
     """
@@ -103,10 +105,14 @@ def _plain_result(staged: Staged, compiled: Any, inputs: Leaves) -> Leaves:
         lowered = traced.lower()
         if staged.final is not staged.traced or lowered.as_text() != staged.text:
             compiled = lowered.compile()
-    kinds = map(leaf_type, jax.tree.leaves(staged.program.dynamic))
-    leaves = [arrays.from_host(x.copy(), kind) for x, kind in zip(inputs, kinds, strict=True)]
-    args, kwargs = compiled.in_tree.unflatten(leaves)
-    return arrays.leaves_on_host(compiled(*args, **kwargs))
+    kinds = list(map(leaf_type, jax.tree.leaves(staged.program.dynamic)))
+
+    def run(inputs: Leaves) -> Leaves:
+        leaves = [arrays.from_host(x.copy(), kind) for x, kind in zip(inputs, kinds, strict=True)]
+        args, kwargs = compiled.in_tree.unflatten(leaves)
+        return arrays.leaves_on_host(compiled(*args, **kwargs))
+
+    return run
 
 
 def _first_difference(expected: Leaves, got: Leaves, backend: str) -> int | None:
@@ -120,12 +126,13 @@ def _first_difference(expected: Leaves, got: Leaves, backend: str) -> int | None
     return None
 
 
-def _nudged(inputs: Leaves, towards: float) -> Leaves:
-    """Move each float by its last bit, as another order of rounding might."""
-    return [
-        np.asarray(np.nextafter(x, np.array(towards, x.dtype)) if x.dtype.kind == "f" else x)
-        for x in inputs
-    ]
+def _nudged(inputs: Leaves, random: np.random.Generator) -> Leaves:
+    """Move each float up or down by its last bit, as another order of rounding might."""
+
+    def nudged(x: Any) -> Any:
+        return np.nextafter(x, np.asarray(random.choice([-np.inf, np.inf], x.shape), x.dtype))
+
+    return [np.asarray(nudged(x) if x.dtype.kind == "f" else x) for x in inputs]
 
 
 def has_nan(leaf: np.ndarray[Any, Any]) -> bool:
