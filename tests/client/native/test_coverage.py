@@ -15,7 +15,9 @@ from tests.client.native.programs import normal
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("make", programs.ALL)
-def test_results_are_those_of_jit(make, dtype):
+def test_results_are_those_of_jit(make, dtype, pytestconfig):
+    if dtype == "float64" and pytestconfig.option.brief:
+        pytest.skip("--brief")
     with jax.enable_x64(dtype == "float64"):
         assert_like_jit(*make(dtype))
 

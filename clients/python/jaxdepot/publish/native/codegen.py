@@ -23,7 +23,8 @@ from jaxdepot.publish.native.thunks import (
 )
 from jaxdepot.runtimes.native.image import ALIGNMENT
 
-# The time to optimise one function grows faster than its length, so longer programs stay apart.
+# The time to optimise one function grows faster than its length. So in a longer program, only the
+# steps are optimised, each on its own.
 _MOST_INLINED_STEPS = 1500
 
 
@@ -68,7 +69,8 @@ def write_program(
         if array.size
     ]
     run = block(
-        "void run_schedule(char *restrict workspace, const void *const *restrict inputs,\n"
+        ("" if inline else "__attribute__((noinline, optnone))\n")
+        + "void run_schedule(char *restrict workspace, const void *const *restrict inputs,\n"
         "                  void *const *restrict outputs)",
         "(void)workspace, (void)inputs, (void)outputs;",
         *memory.locals,
