@@ -23,7 +23,7 @@ CALLS = {
     "pack": [("many_results",), ("many_leaves",)],
     "pack-build": [("packed_build", 1000), ("packed_build", 10_000)],
 }
-PARTS = ("native", *WORKLOADS, "miss", "import", "load-all", "loop", *CALLS)
+PARTS = ("native", *WORKLOADS, "miss", "import", "load-all", "loop", "update", *CALLS)
 
 
 def import_rows(lab, rounds):
@@ -71,7 +71,19 @@ def loop_rows(lab, rounds):
             yield Row(f"{case}, against jax.jit's", medians(found)[gap], plain[gap], None)
 
 
+def update_rows(lab, rounds):
+    lab.run("update", "prepare")
+    runs = [[lab.run("update", way)[0] for way in ("updating", "idle")] for _ in range(rounds)]
+    updating, idle = zip(*runs, strict=True)
+    counts = [sum(run[n] for run in side) for side in (updating, idle) for n in ("missed", "swaps")]
+    for time_, words in ("worst", "Latest tick"), ("p999", "99.9th percentile tick"):
+        case = f"{words} of a native 1 kHz loop under {counts[1]} updates, against none"
+        missed = f" (deadlines missed: {counts[0]} against {counts[2]})"
+        yield Row(case + missed, medians(updating)[time_], medians(idle)[time_], None)
+
+
 OTHERS = {
+    "update": update_rows,
     "miss": miss_rows,
     "import": import_rows,
     "load-all": load_all_rows,

@@ -65,7 +65,7 @@ def main(name):
     samples = [(seconds(lambda: native(*ours)), seconds(call_jit)) for _ in range(ROUNDS)]
     times = map(statistics.median, zip(*samples, strict=True))
 
-    export(Reference.parse(reference), Path(), Settings.load())
+    export([Reference.parse(reference)], Path(), Settings.load())
     write_inputs(Path(f"{name}.inputs"), jax.tree.leaves(ours))
     if name == "mjx":
         Path("model.xml").write_text(sys.modules["workloads.mjx_step"].XML)

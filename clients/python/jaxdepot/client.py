@@ -3,14 +3,17 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, overload
 
 from jaxdepot.cache.cache import Cache
 from jaxdepot.errors import InvalidError, requiring
 from jaxdepot.executable import Executable
 from jaxdepot.loading import loader
 from jaxdepot.loading.fetcher import Fetcher
+from jaxdepot.loading.record import LoadRecord, Request
 from jaxdepot.loading.reporter import BackgroundReporter
+from jaxdepot.loading.update import records_to_update, yielding_often
 from jaxdepot.program import Program, positional
 from jaxdepot.protocol.names import Reference
 from jaxdepot.results import Pushed
@@ -148,15 +151,73 @@ class Client:
             InvalidError: the reference is malformed.
             Error: this process was forked after JAX had started, so XLA cannot run in it.
         """
-        return self._load([_request(what, args, fallback)], allow_compile, warm)[0]
+        return self._load([_request(what, args, fallback, allow_compile, warm)])[0]
 
     def load_all(
-        self, programs: Iterable[Program | str], *, allow_compile: bool = True, warm: bool = True
+        self,
+        programs: Iterable[Program | str],
+        *,
+        together: bool = False,
+        fallbacks: Sequence[Program] | None = None,
+        allow_compile: bool = True,
+        warm: bool = True,
     ) -> list[Executable]:
-        """Load several programs, in order. Those that need no trace share one request."""
+        """Load several programs, in order. Those that need no trace share one request.
+
+        Args:
+            together: give builds with one release label; else the last set that ran together;
+                else all the fallbacks. It never gives a mixture.
+            fallbacks: one for each reference, as for `load`.
+
+        Raises:
+            NoArtifactError: one of them, or the set, could not be loaded.
+        """
         if isinstance(programs, str | Program):
             raise InvalidError("load_all takes a list; for one program, use load")
-        return self._load([_request(what, None, None) for what in programs], allow_compile, warm)
+        programs = list(programs)
+        sources = [None] * len(programs) if fallbacks is None else fallbacks
+        if isinstance(sources, Program) or len(sources) != len(programs):
+            raise InvalidError(f"fallbacks is a list of {len(programs)}: one for each reference")
+        pairs = zip(programs, sources, strict=True)
+        requests = [_request(what, None, source, allow_compile, warm) for what, source in pairs]
+        references = tuple(r.what for r in requests if isinstance(r.what, Reference) and together)
+        if 0 < len(references) < len(requests):
+            raise InvalidError("together takes references alone: a Program has no release label")
+        return self._load([replace(request, together=references) for request in requests])
+
+    @overload
+    def update(self, running: Executable) -> Executable | None: ...
+    @overload
+    def update(self, running: Sequence[Executable]) -> list[Executable] | None: ...
+    def update(
+        self, running: Executable | Sequence[Executable]
+    ) -> Executable | list[Executable] | None:
+        """Return a warm replacement if the channel has moved or the version was taken back.
+
+        Call it from another thread than the control loop's, which swaps when it chooses. A list
+        gives a list. One that was loaded `together` is replaced whole, or not at all.
+
+        Example:
+            if newer := client.update(act):
+                act = newer
+
+        Returns:
+            None if what runs is current, or is the best that can be loaded.
+
+        Raises:
+            NoArtifactError: it was yanked, rolled back or rejected, and nothing can replace it.
+            InvalidError: it is bound, or is part of a set.
+        """
+        executables = [running] if isinstance(running, Executable) else list(running)
+        records = records_to_update(executables)
+        by_name = [record for record in records if isinstance(record.request.what, Reference)]
+        with yielding_often():
+            found = iter(self._run([r.request for r in by_name], by_name) if by_name else ())
+        newer = [next(found) if isinstance(r.request.what, Reference) else None for r in records]
+        if not any(newer):
+            return None
+        merged = [new or old for new, old in zip(newer, executables, strict=True)]
+        return merged[0] if isinstance(running, Executable) else merged
 
     def close(self) -> None:
         """Close the connections, and stop the process that sends boot reports.
@@ -174,13 +235,16 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _load(
-        self, requests: list[loader.Request], allow_compile: bool, warm: bool
-    ) -> list[Executable]:
+    def _load(self, requests: list[Request]) -> list[Executable]:
+        return list(filter(None, self._run(requests)))
+
+    def _run(
+        self, requests: list[Request], running: Sequence[LoadRecord] = ()
+    ) -> list[Executable | None]:
         fetcher = Fetcher(self._settings, self._cache, self._connect)
         self._loading.add(fetcher)
         try:
-            return loader.load(requests, fetcher, allow_compile, warm, self._reporter.send)
+            return loader.load(requests, fetcher, self._reporter.send, running)
         finally:
             self._loading.discard(fetcher)
             # A request that was given up on must not wake its thread under the control loop.
@@ -198,12 +262,14 @@ class Client:
         return f"Client({self._settings.url!r})"
 
 
-def _request(what: object, args: Sequence[Any] | None, fallback: object) -> loader.Request:
+def _request(
+    what: object, args: Sequence[Any] | None, fallback: object, allow_compile: bool, warm: bool
+) -> Request:
     if not isinstance(fallback, Program | None):
         raise InvalidError(f"fallback is a jaxdepot.Program, not a {type(fallback).__name__}")
     if isinstance(what, str):
-        reference = Reference.parse(what)
-        return loader.Request(reference, None if args is None else positional(args, what), fallback)
+        given = None if args is None else positional(args, what)
+        return Request(Reference.parse(what), given, fallback, allow_compile, warm)
     if not isinstance(what, Program):
         raise InvalidError(
             f'load takes a jaxdepot.Program or a reference such as "ilqr@stable", '
@@ -211,4 +277,4 @@ def _request(what: object, args: Sequence[Any] | None, fallback: object) -> load
         )
     if args is not None or fallback is not None:
         raise InvalidError("args and fallback are for loading by name: a Program brings its own")
-    return loader.Request(what)
+    return Request(what, None, None, allow_compile, warm)

@@ -12,7 +12,7 @@ from typing import Any, overload
 
 from jaxdepot.client import Client
 from jaxdepot.errors import requiring
-from jaxdepot.loading.loader import Request
+from jaxdepot.loading.record import Request
 from jaxdepot.program import Program
 from jaxdepot.protocol.names import program_name
 
@@ -80,9 +80,9 @@ class Jitted:
             copies = self._cache.copy(args, kwargs)
             recording.append(Program(self._name, self._fn, *copies, **self._options))
         program = Program(self._name, self._fn, args, kwargs, **self._options)
-        request = Request(program, runtime="jax")  # whatever is set, as it stands in for `jax.jit`
+        request = Request(program, warm=False, runtime="jax")  # as it stands in for `jax.jit`
         client = self._client or _default_client()
-        return client._load([request], allow_compile=True, warm=False)[0]._runner
+        return client._load([request])[0]._runner
 
 
 @overload

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from jaxdepot.arguments.selection import Arguments
 from jaxdepot.errors import InvalidError
@@ -22,6 +22,10 @@ class JitRunner:
         return JitRunner(functools.partial(self.call, *values))
 
 
+class _Record(Protocol):
+    def reject(self, reason: str) -> None: ...
+
+
 class Executable:
     """Compiled code, from `Client.load`. Call it as you would call the function itself.
 
@@ -33,16 +37,17 @@ class Executable:
     """
 
     # With `__call__` as a slot, Python goes straight to JAX's dispatcher, with no frame of ours.
-    __slots__ = ("__call__", "__weakref__", "_examples", "_runner", "name", "report")
+    __slots__ = ("__call__", "__weakref__", "_examples", "_record", "_runner", "name", "report")
 
     def __init__(
-        self, name: str, runner: Runner, report: Report, examples: Examples | None
+        self, name: str, runner: Runner, report: Report, examples: Examples | None, record: _Record
     ) -> None:
         self.name = name
         self.report = report
         self.__call__: Callable[..., Any] = runner.call
         self._runner = runner
         self._examples = examples
+        self._record = record
 
     def bind(self, *leading_args: Any) -> "Executable":
         """Fix the first arguments, such as a model, and return an executable that takes the rest.
@@ -61,7 +66,7 @@ class Executable:
             return args[count:], kwargs
 
         runner = self._runner.bind(leading_args)
-        return Executable(self.name, runner, self.report, whole and examples)
+        return Executable(self.name, runner, self.report, whole and examples, self._record)
 
     @property
     def packed(self) -> Callable[..., Any]:
@@ -83,6 +88,19 @@ class Executable:
         if call is None:
             raise InvalidError(f"{self.name} is not packed: make its Program with pack=True")
         return call
+
+    def reject(self, reason: str) -> None:
+        """Tell the registry that this version misbehaves, and have this robot go back.
+
+        It returns at once, and a control loop may call it any number of times. The executable
+        keeps working. The next load or update by this name takes the last good version, also
+        offline, until the channel moves.
+
+        Example:
+            if np.isnan(torques).any():
+                act.reject("NaN torques")
+        """
+        self._record.reject(reason)
 
     def example_args(self) -> Arguments:
         """Return `(args, kwargs)` that fit, for a robot that lacks the classes to make its own.

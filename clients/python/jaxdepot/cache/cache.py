@@ -9,6 +9,7 @@ from jaxdepot.cache import files
 from jaxdepot.cache.eviction import Eviction, UseOrder
 from jaxdepot.cache.metadata import MetadataCache
 from jaxdepot.cache.quarantine import Quarantine
+from jaxdepot.cache.rejections import Rejections
 from jaxdepot.cache.spool import Spool
 from jaxdepot.cache.store import CacheEntry, Store
 from jaxdepot.protocol.documents import sha256
@@ -28,6 +29,7 @@ class Cache:
         self.signed = [self.downloads, *map(Store, baked)]
         self.metadata = MetadataCache(self.signed, settings.url)
         self.quarantine = Quarantine(self.root / "attempts")
+        self.rejections = Rejections(self.root / "flags")  # a folder that a full disk has already
         self.spool = Spool(self.root / "reports")
         self.limit = settings.cache_size
         self._uses = UseOrder(self.root / "used")

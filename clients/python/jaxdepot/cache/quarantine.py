@@ -59,6 +59,10 @@ class Quarantine:
                 file.write(b".")
         return quarantined
 
+    def has_crashed(self, artifact: str) -> bool:
+        """Return whether an artifact's last load ended its process."""
+        return bool(self._crashes(artifact))
+
     @contextlib.contextmanager
     def attempt(self, artifact: str) -> Iterator[None]:
         """Wrap loading and warming. Getting through clears the artifact's record."""

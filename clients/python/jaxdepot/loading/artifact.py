@@ -37,6 +37,8 @@ def load_artifact(
     blob = manifest.portable if is_portable and manifest.portable else manifest.executable
     # The two forms are judged apart, so that one can serve where the other crashes.
     attempt = blob.digest if is_portable else entry.id
+    if context.is_update and cache.quarantine.has_crashed(attempt):
+        raise MissError("quarantined", "a process died loading it, so only a boot tries it again")
     is_known = attempt in log.quarantined
     if not despite_quarantine and (is_known or cache.quarantine.holds(attempt, count_boot=True)):
         log.quarantined += [] if is_known else [attempt]

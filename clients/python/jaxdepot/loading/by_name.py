@@ -19,27 +19,21 @@ from jaxdepot.protocol.target import Mismatch, Target
 
 
 class ByName:
-    """Tries in turn: the registry's offers, each build on disk, the fallback, and quarantine.
-
-    Where the native runtime can fall back to jax, the version that the reference means goes ahead
-    of an older one, whichever runtime has it.
-    """
+    """Finds the builds of one reference. `releases` says in which order they are tried."""
 
     def __init__(
         self,
         context: LoadContext,
         reference: Reference,
         given: Arguments | None,
-        fallback: Callable[[], Loaded] | None,
-        inputs: str | None = None,  # for an export, which has no arguments: words of a signature
+        inputs: str | None = None,  # in place of arguments: words that the signature must have
     ) -> None:
         self.query = Query(reference=str(reference))
-        self._context, self._log, self._cache = context, context.log, context.fetcher.cache
-        self._reference, self._given, self._fallback = reference, given, fallback
-        self._inputs = inputs
-        self._tried: list[Sequence[Candidate]] = []
-        self._signature_differed = self._despite_quarantine = self._is_on_disk = False
-        self._in_jax: ByName | None = None
+        self.context, self._log, self._cache = context, context.log, context.fetcher.cache
+        self.reference, self._given, self._inputs = reference, given, inputs
+        self.failure: type[NoArtifactError] = NoArtifactError  # what to raise if nothing loads
+        self._release: str | None = None  # the only one that is tried, if set
+        self._is_last_resort = self._is_on_disk = False
         context.channel, context.wanted = reference.channel, reference.version
         context.machine = context.runtime.target(arguments=given and given[0])
 
@@ -53,106 +47,129 @@ class ByName:
                 examples = manifest.examples if self._given is None else None
                 candidate.prefetch([manifest.executable, examples, *manifest.constants])
 
-    def load(self) -> Loaded:
-        """Return the first that works, or raise `NoArtifactError`."""
-        for step in ByName.load_wanted, ByName._load_older:
-            if loaded := step(self) or self._with_jax(step):
-                return loaded
-        try:
-            if self._fallback:
-                loaded = self._fallback()
-                loaded.fell_back = True
-                return loaded
-            kind = NoSuchSignatureError if self._signature_differed else NoArtifactError
-            message = f"{self._reference} cannot be loaded, and there is no fallback"
-            raise kind(message, self._log.lines)
-        except Exception as error:
-            if self._context.allow_compile and not isinstance(error, NoArtifactError):
-                raise  # the loader compiles the fallback plainly
-            if loaded := self._last_resort() or self._with_jax(ByName._last_resort):
-                return loaded
-            raise
-
-    def _with_jax(self, step: Callable[["ByName"], Loaded | None]) -> Loaded | None:
-        context = self._context.in_jax
-        if context is None:
-            return None
-        self._in_jax = self._in_jax or ByName(context, self._reference, self._given, None)
-        if loaded := step(self._in_jax):
-            self._context.signature, self._context.inputs = context.signature, context.inputs
+    def in_each_runtime(
+        self, step: Callable[["ByName"], Loaded | None], release: str | None
+    ) -> Loaded | None:
+        """Try a step on the builds of one release or of any, and then in jax if that may follow."""
+        self._release = release
+        if (loaded := step(self)) or not self._in_jax:
+            return loaded
+        if loaded := self._in_jax.in_each_runtime(step, release):
+            other = self._in_jax.context
+            self.context.signature, self.context.inputs = other.signature, other.inputs
         return loaded
+
+    @functools.cached_property
+    def _in_jax(self) -> "ByName | None":
+        context = self.context.in_jax
+        return ByName(context, self.reference, self._given, self._inputs) if context else None
+
+    def means(self, running: Loaded) -> bool:
+        """Return whether the reference still means what runs, as far as is known."""
+        return running.entry is not None and self._wanted in (None, running.version)
+
+    def may_keep(self, running: Loaded) -> bool:
+        """Return whether what runs has not been yanked, rolled back or rejected."""
+        return running.entry is None or not (
+            self._cache.metadata.flags(running.entry.id).yanked
+            or running.entry.id in self._cache.metadata.resolved(self.reference).withdrawn
+            or self._cache.rejections.holds(self.reference, running.version)
+        )
+
+    def wanted_release(self) -> str | None:
+        """Return the label of the version that the reference means, if it has one."""
+        entries = [c.entry for c in self._offered] or self._on_disk()
+        labels = (entry.manifest.release for entry in entries if entry.version == self._wanted)
+        return next(labels, None) or (self._in_jax and self._in_jax.wanted_release()) or None
+
+    def releases(self) -> dict[str, bool]:
+        """Return the labels that it may serve, best first, and whether each has run here."""
+        ran, wanted = self._cache.metadata.resolved(self.reference).ran, self.wanted_release()
+        found = {wanted: False} if wanted else {}
+        for entry in self._on_disk():
+            if label := entry.manifest.release:
+                found[label] = found.get(label, False) or entry.id in ran
+        return found
+
+    def _on_disk(self) -> list[CacheEntry]:
+        name, resolved = self.reference.name, self._cache.metadata.resolved(self.reference)
+        return [e for a in resolved.best_first() for e in self._cache.signed_entries(name, a)]
+
+    @functools.cached_property
+    def _wanted(self) -> int | None:
+        answer = self.context.ask(self.query)
+        known = answer.version if answer else self._cache.metadata.resolved(self.reference).version
+        return self.reference.version or known
 
     def load_wanted(self) -> Loaded | None:
         """Try the version that the reference means: as it is offered, then as the disk has it."""
-        context = self._context
-        answer = context.ask(self.query)
-        known = answer.version if answer else self._cache.metadata.resolved(self._reference).version
-        context.wanted = context.wanted or known
+        answer, self.context.wanted = self.context.ask(self.query), self._wanted
         loaded = self._load_one_of(self._offered)
         if answer and (loaded is None or loaded.source == "portable"):
             self._log.note_rejections(answer.rejected)
         return loaded or self._from_disk(self._is_wanted)
 
     def _is_wanted(self, version: int | None) -> bool:
-        return version == self._context.wanted or not self._reference.channel
+        return version == self._wanted or not self.reference.channel
 
-    def _load_older(self) -> Loaded | None:
+    def load_older(self) -> Loaded | None:
+        """Try the other versions on disk that the channel has meant."""
         loaded = self._from_disk(lambda version: not self._is_wanted(version))
-        if not (self._is_on_disk or self._context.ask(self.query)):
-            self._log.note("cache", "absent", f"it holds nothing for {self._reference}")
+        if not (self._is_on_disk or self.context.ask(self.query)):
+            self._log.note("cache", "absent", f"it holds nothing for {self.reference}")
         return loaded
 
     @functools.cached_property
     def _offered(self) -> list[Candidate]:
-        if not (answer := self._context.ask(self.query)):
+        if not (answer := self.context.ask(self.query)):
             return []
         both = *answer.offers, *answer.portable
         offers = {offer.manifest: offer for offer in both if offer.version == answer.version}
         if answer.absent or not (offers or answer.rejected):
             self._log.note("registry", "absent", answer.absent or "it offers nothing")
-        return self._usable([Candidate.offered(self._context.fetcher, o) for o in offers.values()])
+        return self._usable([Candidate.offered(self.context.fetcher, o) for o in offers.values()])
 
     def _from_disk(self, is_tried: Callable[[int | None], bool]) -> Loaded | None:
         """Try versions that are not withdrawn, from the registry's last answer down."""
-        resolved = self._cache.metadata.resolved(self._reference)
+        resolved = self._cache.metadata.resolved(self.reference)
         passed = {candidate.entry.id for candidate in self._offered}
         for version, artifacts in itertools.groupby(resolved.best_first(), resolved.offered.get):
             entries = self._entries(artifacts if is_tried(version) else ())
-            found = [Candidate(self._context.fetcher, entry) for entry in entries]
+            found = [Candidate(self.context.fetcher, entry) for entry in entries]
             found.sort(key=lambda candidate: -target.specificity(candidate.entry.manifest.target))
             self._is_on_disk = self._is_on_disk or bool(found)
             if found and (loaded := self._load_one_of(self._usable(found), passed)):
                 return loaded
         return None
 
-    def _last_resort(self) -> Loaded | None:
-        """Try the quarantined builds, since one that may crash is better than none."""
-        if not self._log.quarantined:
-            return None
-        self._despite_quarantine = True
-        self._log.note("cache", "", "nothing else is left, so quarantine is set aside")
-        return next(filter(None, map(self._load_one_of, list(self._tried))), None)
+    def last_resort(self) -> Loaded | None:
+        """Try again, with the builds that are quarantined or rejected."""
+        if self._log.has_cause("quarantined", "rejected"):
+            self._log.note("cache", "", "nothing else is left, so what was set aside is tried")
+            self._is_last_resort = True
+            return self.load_wanted() or self.load_older()
+        return None
 
     def _entries(self, artifacts: Iterable[str]) -> Iterator[CacheEntry]:
         for artifact in artifacts:
-            entries = self._cache.signed_entries(self._reference.name, artifact)
-            yield from filter(self._context.runs, entries)
+            entries = self._cache.signed_entries(self.reference.name, artifact)
+            yield from filter(self.context.runs, entries)
 
     def _why_unfit(self, built_for: Target, _: object = None) -> Mismatch | None:
-        return target.why_unfit_by_name(built_for, self._context.machine_for(built_for.backend))
+        return target.why_unfit_by_name(built_for, self.context.machine_for(built_for.backend))
 
     def _has_portable_form(self, candidate: Candidate) -> bool:
         def fit(built_for: Target, _: Target) -> Mismatch | None:
-            return target.why_not_portable(built_for, self._context.machine_for(built_for.backend))
+            return target.why_not_portable(built_for, self.context.machine_for(built_for.backend))
 
-        miss = candidate.why_not(self.query, self._context.machine, fit)
+        miss = candidate.why_not(self.query, self.context.machine, fit)
         return miss is None and candidate.entry.manifest.portable is not None
 
     def _usable(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Return those that are genuine and can run here, nearest to our settings first."""
         usable = []
         for candidate in candidates:
-            miss = candidate.why_not(self.query, self._context.machine, self._why_unfit)
+            miss = candidate.why_not(self.query, self.context.machine, self._why_unfit)
             if miss is None or self._has_portable_form(candidate):
                 usable.append(candidate)
             else:
@@ -160,33 +177,40 @@ class ByName:
         return sorted(usable, key=self._distance)
 
     def _distance(self, candidate: Candidate) -> int:
-        return target.trace_distance(candidate.entry.manifest.target, self._context.machine)
+        return target.trace_distance(candidate.entry.manifest.target, self.context.machine)
 
     def _load_one_of(
         self, candidates: Sequence[Candidate], passed: Collection[str] = ()
     ) -> Loaded | None:
         """Load one of a single version's builds, but none that has `passed`, and record the run."""
-        context = self._context
-        self._tried.append(candidates)
+        context = self.context
+        candidates = [candidate for candidate in candidates if self._admits(candidate)]
         chosen = [c for c in self._with_signature(candidates) if c.entry.id not in passed]
         for original, candidate, is_portable in self._ways(chosen):
             with candidate.trying(self._log):
                 manifest = candidate.entry.manifest
                 context.machine = context.machine_for(manifest.target.backend)
                 context.signature, context.inputs = manifest.signature, manifest.inputs
-                how = {"is_portable": is_portable, "despite_quarantine": self._despite_quarantine}
+                how = {"is_portable": is_portable, "despite_quarantine": self._is_last_resort}
                 checker = self._checker(candidate)
                 loaded = load_artifact(context, candidate, checker, self._given, {}, **how)
-                self._cache.metadata.record_run(self._reference, original.entry)
                 if original is not candidate:
                     self._log.note_unkept(original.keep())
-                loaded.version = original.entry.version
-                if self._reference.channel and loaded.version != context.wanted:
+                loaded.entry, loaded.version = original.entry, original.entry.version
+                if self.reference.channel and loaded.version != self._wanted:
                     loaded.fell_back = True
                     reason = f"version {loaded.version} is the best of its builds on this disk"
                     self._log.note("channel", "", reason)
                 return loaded
         return None
+
+    def _admits(self, candidate: Candidate) -> bool:
+        if self._release not in (None, candidate.entry.manifest.release):
+            return False
+        is_rejected = self._cache.rejections.holds(self.reference, candidate.entry.version)
+        if is_rejected and not self._is_last_resort:
+            candidate.pass_over(self._log, "rejected", "this robot has rejected it")
+        return self._is_last_resort or not is_rejected
 
     def _ways(self, chosen: Sequence[Candidate]) -> Iterator[tuple[Candidate, Candidate, bool]]:
         """Yield an artifact, what to load for it, and whether to compile that: fastest first."""
@@ -196,7 +220,7 @@ class ByName:
             else:
                 yield candidate, candidate, False
         originals = {candidate.entry.id: candidate for candidate in chosen}
-        for entry in self._cache.local_entries(self._reference.name):
+        for entry in self._cache.local_entries(self.reference.name):
             original = originals.get(entry.upstream_id or "")
             if (
                 original
@@ -204,9 +228,9 @@ class ByName:
                 and entry.manifest.program_hash == original.entry.manifest.program_hash
                 and self._why_unfit(entry.manifest.target) is None
             ):
-                yield original, Candidate(self._context.fetcher, entry, is_local=True), False
+                yield original, Candidate(self.context.fetcher, entry, is_local=True), False
         for candidate in filter(self._has_portable_form, chosen):
-            if self._context.allow_compile:
+            if self.context.allow_compile:
                 yield candidate, candidate, True
             else:
                 candidate.pass_over(self._log, "", "its portable form needs allow_compile")
@@ -227,7 +251,7 @@ class ByName:
             what = "the arguments fit them all" if self._given else f"pass {option} to choose one"
             reason = f"there are {len(choices)} signatures; {what}: {' or '.join(choices.values())}"
             self._log.note("signature", "signature", reason)
-            self._signature_differed = True
+            self.failure = NoSuchSignatureError
             return []
         return [c for c in matching if c.entry.manifest.signature in choices]
 
@@ -238,7 +262,7 @@ class ByName:
         """
         if len({candidate.entry.manifest.signature for candidate in candidates}) < 2:
             return []
-        resolved = self._cache.metadata.resolved(self._reference)
+        resolved = self._cache.metadata.resolved(self.reference)
         on_disk = (entry.manifest.signature for entry in self._entries(resolved.offered))
         known = {*resolved.ran.values()} or {*on_disk}
         return [c for c in candidates if c.entry.manifest.signature in known]
@@ -250,13 +274,13 @@ class ByName:
             if self._given:
                 self._checker(candidate).check_leading(*self._given)
         except SignatureError as error:
-            self._signature_differed = True
+            self.failure = NoSuchSignatureError
             raise MissError("signature", str(error).splitlines()[0]) from None
 
     def _checker(self, candidate: Candidate) -> InterfaceChecker:
-        trees = self._context.runtime.trees
-        checker = InterfaceChecker(self._reference.name, candidate.interface, trees, _fingerprint)
-        checker.takes_numpy_forms = self._context.machine.runtime == "native"
+        trees = self.context.runtime.trees
+        checker = InterfaceChecker(self.reference.name, candidate.interface, trees, _fingerprint)
+        checker.takes_numpy_forms = self.context.machine.runtime == "native"
         return checker
 
 

@@ -34,6 +34,7 @@ class Loaded:
     warmed: bool = False
     fell_back: bool = False  # to something other than what the reference means
     runtime: Literal["jax", "native"] = "jax"
+    entry: CacheEntry | None = None  # the signed artifact, where it was loaded by name
 
     @property
     def is_miss(self) -> bool:
@@ -50,6 +51,7 @@ class LoadContext:
     allow_compile: bool
     warm: bool
     runtimes: tuple[str, ...]  # the one that this context loads into, then any to fall back to
+    is_update: bool = False  # whether the process is running a control loop already
     answers: dict[Query, Answer | Miss] = field(default_factory=dict)
     # What is known of it so far, for the boot report.
     machine: Target = field(default_factory=lambda: Target("unknown", "", "", "", ""))
@@ -82,6 +84,11 @@ class LoadContext:
             self.log.note("registry", *answer)
             return None
         return answer
+
+    @property
+    def revision(self) -> int | None:
+        """The channel's revision, if the registry has said."""
+        return next((a.revision for a in self.answers.values() if isinstance(a, Answer)), None)
 
     def machine_for(self, backend: str) -> Target:
         """Describe this machine as another backend, or as it is if it has no such."""

@@ -72,6 +72,7 @@ class Fetcher:
             if query.reference and answer.version:
                 reference, artifacts = Reference.parse(query.reference), self._named(query, answer)
                 self.cache.metadata.record_answer(reference, answer.version, artifacts)
+                self.cache.rejections.note_answer(reference, answer.version, answer.revision)
         return response.answers
 
     def _named(self, query: Query, answer: Answer) -> set[str]:

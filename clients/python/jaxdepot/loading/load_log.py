@@ -82,6 +82,10 @@ class LoadLog:
         """Add seconds to a step."""
         self.seconds[step] = self.seconds.get(step, 0.0) + seconds
 
+    def has_cause(self, *causes: str) -> bool:
+        """Return whether anything was passed over for one of these causes."""
+        return any(miss.cause in causes for _, miss in self._misses)
+
     @property
     def lines(self) -> list[str]:
         """Every miss, after its step."""
@@ -104,7 +108,14 @@ class LoadLog:
         """The one cause that an operator should act on."""
         causes = [miss.cause for _, miss in self._misses if miss.cause]
         # That other code or other shapes exist says less than why the right artifact was no use.
-        vagueness = {"signature": 1, "function_hash": 2, "needs_trace": 3, "absent": 4}
+        vagueness = {
+            "rejected": -1,
+            "release": 1,
+            "signature": 1,
+            "function_hash": 2,
+            "needs_trace": 3,
+            "absent": 4,
+        }
         return one_line(min(causes, key=lambda c: vagueness.get(c, 0)), 128) if causes else None
 
 

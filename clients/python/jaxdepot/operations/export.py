@@ -11,13 +11,14 @@ from jaxdepot.cache.cache import Cache
 from jaxdepot.errors import Error, NoArtifactError
 from jaxdepot.executable import JitRunner
 from jaxdepot.loading.by_name import ByName
-from jaxdepot.loading.context import LoadContext
+from jaxdepot.loading.context import LoadContext, resolve
 from jaxdepot.loading.fetcher import Fetcher
 from jaxdepot.loading.load_log import LoadLog
+from jaxdepot.loading.releases import require_one_release
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.target import Target, as_native
 from jaxdepot.remote.registry import RegistryClient
-from jaxdepot.runtimes.native.export import write_library
+from jaxdepot.runtimes.native.export import replacing_together, write_library
 from jaxdepot.runtimes.native.image import Image
 from jaxdepot.runtimes.native.runtime import NativeRuntime
 from jaxdepot.runtimes.protocol import Runner
@@ -53,37 +54,47 @@ class _Unopened(NativeRuntime):
 
 
 def export(
-    reference: Reference,
+    references: Sequence[Reference],
     folder: Path,
     settings: Settings,
     machine: Target | None = None,
     inputs: str = "",
-) -> Exported:
-    """Write the verified library and header of what a reference means, for this machine or another.
+    together: bool = False,
+) -> list[Exported]:
+    """Write the verified library and header of each reference, for this machine or another.
 
-    `inputs` chooses among signatures, by a part of their words.
+    `inputs` chooses among signatures, by a part of their words. `together` requires one release
+    label of all, and replaces all their files at once.
 
     Raises:
-        NoArtifactError: that version has no native build which fits. No older one stands in.
+        NoArtifactError: a version has no native build which fits. No older one stands in.
         Error: the folder cannot be written.
     """
-    runtime = _Unopened(
-        machine and (machine if machine.runtime == "native" else as_native(machine))
-    )
+    machine = machine and (machine if machine.runtime == "native" else as_native(machine))
     fetcher = Fetcher(settings, Cache(settings), functools.cache(lambda: RegistryClient(settings)))
-    context = LoadContext(fetcher, LoadLog(reference.name), False, False, ("native",))
-    context.runtime = runtime
+    runtime, searches, found = _Unopened(machine), [], []
+    for reference in references:
+        context = LoadContext(fetcher, LoadLog(reference.name), False, False, ("native",))
+        context.runtime = runtime
+        searches.append(ByName(context, reference, None, inputs))
     with contextlib.closing(fetcher):
-        loaded = ByName(context, reference, None, None, inputs).load_wanted()
-    if loaded is None:
-        raise NoArtifactError(
-            f"{reference} has no native build for {context.machine}", context.log.lines
-        )
-    image, constants = runtime.builds[-1]
+        resolve([(search.context, search.query) for search in searches])
+        for search in searches:
+            if not ((loaded := search.load_wanted()) and loaded.entry):
+                lack = f"{search.reference} has no native build for {search.context.machine}"
+                raise NoArtifactError(lack, search.context.log.lines)
+            found.append((search.reference, loaded.entry, loaded.source, *runtime.builds[-1]))
+    if together:
+        require_one_release([entry.manifest for _, entry, *_ in found])
+    exported = []
     try:
-        paths = write_library(folder, image, constants, f"{reference.name}@{loaded.version}")
+        with replacing_together(folder) if together else contextlib.nullcontext(folder) as draft:
+            for reference, entry, source, image, constants in found:
+                paths = write_library(draft, image, constants, f"{reference.name}@{entry.version}")
+                written = (str(folder / path.name) for path in paths)
+                exported.append(Exported(reference.name, entry.version, entry.id, source, *written))
     except OSError as error:
         raise Error(f"cannot write to {folder}: {error.strerror}") from None
-    return Exported(
-        reference.name, loaded.version, loaded.artifact, loaded.source, *map(str, paths)
-    )
+    for reference, entry, *_ in found:
+        fetcher.cache.metadata.record_run(reference, entry)
+    return exported

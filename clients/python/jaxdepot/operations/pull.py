@@ -9,6 +9,7 @@ from jaxdepot.errors import Error, NoArtifactError, requiring
 from jaxdepot.loading.candidate import Candidate
 from jaxdepot.loading.fetcher import Fetcher
 from jaxdepot.loading.load_log import LoadLog, Miss, MissError
+from jaxdepot.loading.releases import require_one_release
 from jaxdepot.protocol import target
 from jaxdepot.protocol.resolving import Answer, Query
 from jaxdepot.protocol.target import Target
@@ -29,24 +30,30 @@ class Pulled:
     downloaded: int  # bytes
 
 
-def pull(wanted: Sequence[str], settings: Settings, machine: Target | None = None) -> list[Pulled]:
+def pull(
+    wanted: Sequence[str], settings: Settings, machine: Target | None = None, together: bool = False
+) -> list[Pulled]:
     """Cache the best artifact of each signature, with every check that a boot makes of it.
 
     Each of `wanted` is a reference or a `MODULE:ATTR`. Raises `NoArtifactError` if nothing fits
-    one, and `Error` if a download fails or the cache has no room for them all.
+    one, and `Error` if a download fails or the cache has no room for them all. `together`
+    requires one release label of all, before anything is downloaded.
     """
     registry = RegistryClient(settings)
     fetcher = Fetcher(settings, Cache(settings), lambda: registry)
     queries = [query for text in wanted for query in _queries(text)]
     machine = machine or this_machine(settings, by_function=any(not q.reference for q in queries))
-    pulled: list[Pulled] = []
+    chosen, pulled = [], list[Pulled]()
     with contextlib.closing(fetcher):
         for query, answer in zip(queries, fetcher.resolve(queries, machine), strict=True):
             if isinstance(answer, Miss):
                 name = query.reference or query.name
                 raise Error(f"cannot pull {name}: registry: {answer.reason}")
-            for candidate, is_portable in _choose(fetcher, machine, query, answer):
-                pulled.append(_fetch(candidate, is_portable, {p.artifact for p in pulled}))
+            chosen += _choose(fetcher, machine, query, answer)
+        if together:
+            require_one_release([candidate.entry.manifest for candidate, _ in chosen])
+        for candidate, is_portable in chosen:
+            pulled.append(_fetch(candidate, is_portable, {p.artifact for p in pulled}))
     return pulled
 
 

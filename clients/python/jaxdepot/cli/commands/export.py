@@ -12,7 +12,7 @@ from jaxdepot.settings import Settings
 
 
 @click.command()
-@click.argument("reference")
+@click.argument("references", metavar="REFERENCE...", nargs=-1, required=True)
 @click.option(
     "--to", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where to write."
 )
@@ -29,9 +29,16 @@ from jaxdepot.settings import Settings
     metavar="TEXT",
     help="Of several signatures, take the one whose inputs contain TEXT, such as float32[50,4].",
 )
+@click.option("--together", is_flag=True, help="Write all of one release, at once, or nothing.")
 @json_option
 def command(
-    reference: str, to: Path, cpu: str | None, target: Path | None, inputs: str, as_json: bool
+    references: tuple[str, ...],
+    to: Path,
+    cpu: str | None,
+    target: Path | None,
+    inputs: str,
+    together: bool,
+    as_json: bool,
 ) -> None:
     """Write a verified libNAME.so and NAME.h, for C and C++.
 
@@ -44,9 +51,12 @@ def command(
     if cpu is not None and target:
         raise InvalidError("--cpu and --target each say what to export for: give one")
     machine = read_target_file(target) if target else None if cpu is None else cpu_named(cpu).target
-    exported = export(Reference.parse(reference), to, Settings.load(), machine, inputs)
+    parsed = list(map(Reference.parse, references))
+    exported = export(parsed, to, Settings.load(), machine, inputs, together)
     if as_json:
-        print_json(exported)
-    else:
-        click.echo(f"{exported.name}@{exported.version}, from the {exported.source}:")
-        click.echo(f"  {exported.library}\n  {exported.header}")
+        print_json(exported if references[1:] else exported[0])
+        return
+    for one in exported:
+        click.echo(
+            f"{one.name}@{one.version}, from the {one.source}:\n  {one.library}\n  {one.header}"
+        )

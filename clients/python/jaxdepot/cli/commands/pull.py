@@ -20,9 +20,14 @@ _FORMS = {False: "executable", True: "portable"}
     help="Pull for the machine on which `jaxdepot target` wrote FILE.",
 )
 @click.option("--cache-dir", metavar="DIR", help="The cache to fill, such as one in a disk image.")
+@click.option("--together", is_flag=True, help="Pull nothing unless all are of one release.")
 @json_option
 def command(
-    wanted: tuple[str, ...], target: Path | None, cache_dir: str | None, as_json: bool
+    wanted: tuple[str, ...],
+    target: Path | None,
+    cache_dir: str | None,
+    together: bool,
+    as_json: bool,
 ) -> None:
     """Fill a cache, so that the next boot needs no network.
 
@@ -31,7 +36,7 @@ def command(
     from jaxdepot.operations.pull import pull  # with NumPy, which the registry's image lacks
 
     machine = read_target_file(target) if target else None
-    pulled = pull(wanted, Settings.load(cache_dir=cache_dir), machine)
+    pulled = pull(wanted, Settings.load(cache_dir=cache_dir), machine, together)
     if as_json:
         print_json(pulled)
         return

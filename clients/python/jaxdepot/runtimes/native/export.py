@@ -1,10 +1,12 @@
 """Writing a verified native build to a folder, for C and C++."""
 
+import contextlib
 import os
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from jaxdepot.cache import files
 from jaxdepot.runtimes.native.header import write_header
 from jaxdepot.runtimes.native.image import Image
 
@@ -32,6 +34,39 @@ def write_library(
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
     return library, header
+
+
+@contextlib.contextmanager
+def replacing_together(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write to, and then make all its files appear in `folder` at once.
+
+    Each is a link through the one link `.release`, so whatever is cut off, none is of another set.
+    """
+    current, draft = folder / ".release", folder / f".release-{secrets.token_hex(8)}"
+    with files.locked(folder, 60):
+        yield from _replace(folder, current, draft)
+
+
+def _replace(folder: Path, current: Path, draft: Path) -> Iterator[Path]:
+    draft.mkdir()
+    try:
+        yield draft
+        links = {folder / path.name: Path(current.name, path.name) for path in draft.iterdir()}
+        plain = [
+            path for path, to in links.items() if not path.is_symlink() or path.readlink() != to
+        ]
+        for path in plain:  # from an export of its own, and so perhaps of any release
+            path.unlink(missing_ok=True)
+        for path in plain:
+            path.symlink_to(links[path])
+        files.sync(draft, folder)
+        (draft / ".link").symlink_to(draft.name)
+        (draft / ".link").replace(current)
+        files.sync(folder)
+    finally:
+        for old in folder.glob(".release-*"):
+            if old.resolve() != current.resolve():
+                files.remove(old)
 
 
 def _write(path: Path, parts: Iterable[bytes | memoryview], mode: int) -> None:
