@@ -45,7 +45,7 @@ def main(references):
             time.sleep(10)
             controller.update()
 
-    # Start it before the loop takes a core or a real-time priority, which a thread inherits.
+    # Start it before the loop takes a real-time priority, which a thread inherits.
     threading.Thread(target=keep_updating, daemon=True).start()
     while True:
         controller.step(measurement)

@@ -75,7 +75,9 @@ def update_rows(lab, rounds):
     lab.run("update", "prepare")
     runs = [[lab.run("update", way)[0] for way in ("updating", "idle")] for _ in range(rounds)]
     updating, idle = zip(*runs, strict=True)
-    counts = [sum(run[n] for run in side) for side in (updating, idle) for n in ("missed", "swaps")]
+    counts = [
+        int(sum(run[n] for run in side)) for side in (updating, idle) for n in ("missed", "swaps")
+    ]
     for time_, words in ("worst", "Latest tick"), ("p999", "99.9th percentile tick"):
         case = f"{words} of a native 1 kHz loop under {counts[1]} updates, against none"
         missed = f" (deadlines missed: {counts[0]} against {counts[2]})"

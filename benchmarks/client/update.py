@@ -1,7 +1,7 @@
 """A native 1 kHz loop while a thread updates it: `python -m benchmarks.client.update METHOD`.
 
 Another process moves the channel twice a second and empties the cache, so that each update
-downloads. The loop is pinned to one core, and runs under SCHED_FIFO where the user may ask for that.
+downloads. Both threads share one core. The loop runs under SCHED_FIFO where that is allowed.
 """
 
 import contextlib
@@ -50,8 +50,8 @@ def run(is_updating):
                 running[0] = newer
 
     with subprocess.Popen([sys.executable, "-m", __spec__.name, "move"]) as mover:
-        (updater := threading.Thread(target=update)).start()
         os.sched_setaffinity(0, {own})
+        (updater := threading.Thread(target=update)).start()
         with contextlib.suppress(PermissionError):
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
         start, late, gains = time.perf_counter(), [], []

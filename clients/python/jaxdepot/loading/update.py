@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxdepot.errors import InvalidError
 from jaxdepot.executable import Executable
+from jaxdepot.host.collector import collector_paused
 from jaxdepot.loading.record import LoadRecord
 
 _SWITCH_SECONDS = 0.0001
@@ -36,7 +37,7 @@ def records_to_update(executables: Sequence[Executable]) -> list[LoadRecord]:
 @contextlib.contextmanager
 def yielding_often() -> Iterator[None]:
     """Hand the interpreter's lock to a thread that wants it within 0.1 ms, and not Python's 5."""
-    with _one_at_a_time:
+    with _one_at_a_time, collector_paused():
         usual = sys.getswitchinterval()
         sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
         try:

@@ -1,7 +1,5 @@
 """The key of a call: its function hash and its input signature, found without tracing."""
 
-import contextlib
-import gc
 import inspect
 import re
 import types
@@ -12,6 +10,7 @@ from typing import Any
 
 import jax
 
+from jaxdepot.host.collector import collector_paused
 from jaxdepot.protocol.documents import one_line, sha256
 from jaxdepot.protocol.outline import Outline
 from jaxdepot.runtimes.jax.leaves import leaf_type, placement
@@ -66,16 +65,6 @@ class Identity:
             for path, leaf in jax.tree_util.tree_leaves_with_path(argument)
         )
         return outline_of(*self.walks, leaves)
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Hold off the garbage collector, one pass of which takes longer than hashing a program."""
-    with contextlib.ExitStack() as stack:
-        if gc.isenabled():
-            gc.disable()
-            stack.callback(gc.enable)
-        yield
 
 
 @collector_paused()

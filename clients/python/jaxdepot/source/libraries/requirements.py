@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import jax
 
+from jaxdepot.host.collector import collector_paused
 from jaxdepot.protocol.documents import sha256
 from jaxdepot.protocol.manifest import Requirement
 from jaxdepot.protocol.target import Mismatch
-from jaxdepot.source.fingerprint.identity import Identity, collector_paused, examine
+from jaxdepot.source.fingerprint.identity import Identity, examine
 from jaxdepot.source.fingerprint.memos import MemoEntry
 from jaxdepot.source.libraries.packages import package_hash
 from jaxdepot.source.libraries.state import LibraryState, label_of
