@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.exceptions import HTTPException
 
 from jaxdepot.protocol.problems import Problem
 from jaxdepot_registry.http.capacity import Admission
@@ -22,6 +23,7 @@ from jaxdepot_registry.rest import (
 )
 from jaxdepot_registry.rest.openapi import problem_description
 from jaxdepot_registry.web import routes as web
+from jaxdepot_registry.web.guards import unrouted
 
 # Routes are tried in order, so those that robots call come first.
 _ROUTES = (resolving, blobs, fleet, pushing, browsing, releasing, access, maintenance, health, web)
@@ -37,8 +39,7 @@ def create_app(resources: Resources) -> FastAPI:
         summary="A registry of compiled JAX programs.",
         version=version("jaxdepot"),
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},  # by default, a service of Swagger's
-        swagger_ui_oauth2_redirect_url=None,
+        docs_url=None,  # FastAPI's takes its script from another site, so `web` has its own
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": problem_description(_REFUSED), "5XX": problem_description(_FAILED)},
@@ -47,6 +48,7 @@ def create_app(resources: Resources) -> FastAPI:
     for module in _ROUTES:
         app.include_router(module.router)
     handle_errors(app)
+    app.add_exception_handler(HTTPException, unrouted)
     app.add_middleware(Admission)
     app.add_middleware(RequestLog)
     return app

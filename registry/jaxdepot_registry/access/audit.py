@@ -7,7 +7,7 @@ from jaxdepot.protocol.access import AuditEntry
 from jaxdepot.protocol.browsing import Page
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.access.tables import audit_log
-from jaxdepot_registry.database import Database, Paging, now
+from jaxdepot_registry.database import Database, Paging, matching, now
 
 
 def record(
@@ -43,13 +43,18 @@ def list_entries(
     paging: Paging,
     program: str | None = None,
     action: str | None = None,
+    by_part: bool = False,
 ) -> Page[AuditEntry]:
-    """Return a page of the audit log, newest first."""
+    """Return a page of the audit log, newest first.
+
+    `action` may be a part of one, and with `by_part` so may `program`.
+    """
     query = sa.select(audit_log).where(caller.access_filter(audit_log.c.program))
-    if program:
-        query = query.where(audit_log.c.program == program)
-    if action:
-        query = query.where(audit_log.c.action == action)
     with database.read() as connection:
+        if program:
+            name = audit_log.c.program
+            query = query.where(matching(connection, name, program) if by_part else name == program)
+        if action:
+            query = query.where(matching(connection, audit_log.c.action, action))
         rows, cursor = paging.fetch(connection, query, audit_log.c.id, AuditEntry)
     return Page(tuple(rows), cursor)

@@ -58,7 +58,7 @@ class Authenticator:
         left = (row.expires_at - now()).total_seconds() if row.expires_at else _REMEMBER_SECONDS
         if left <= 0:
             raise RefusedError(401, "token_expired", f"the token {row.name!r} has expired: {fix}")
-        caller = Caller(row.name, row.role, tuple(row.patterns.split()), row.id)
+        caller = Caller(row.name, row.role, tuple(row.patterns.split()), row.id, row.robot_id)
         if len(recent) >= _REMEMBERED_TOKENS:
             recent.clear()
         recent[row.secret_hash] = caller, time.monotonic() + min(left, _REMEMBER_SECONDS)

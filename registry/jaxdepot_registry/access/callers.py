@@ -8,6 +8,15 @@ import sqlalchemy as sa
 from jaxdepot.protocol.access import ROLES, Role
 from jaxdepot_registry.errors import RefusedError
 
+# The roles whose rights each role has.
+_INCLUDES: dict[Role, tuple[Role, ...]] = {
+    "robot": ("robot",),
+    "pull": ("robot", "pull"),
+    "push": ("robot", "pull", "push"),
+    "release": ("robot", "pull", "release"),
+    "admin": ROLES,
+}
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -20,6 +29,7 @@ class Caller:
     role: Role
     patterns: tuple[str, ...] = ()  # empty for all programs
     token: int | None = None
+    robot_id: str | None = None  # the one robot that it may speak for; None for any
 
     def may_access(self, program: str) -> bool:
         """Return whether the token's patterns allow this program."""
@@ -32,9 +42,13 @@ class Caller:
         likes = (pattern.replace("_", "/_").replace("*", "%") for pattern in self.patterns)
         return sa.or_(*(program.like(like, escape="/") for like in likes))
 
+    def has_role(self, role: Role) -> bool:
+        """Return whether the token has the rights of this role."""
+        return role in _INCLUDES[self.role]
+
     def require_role(self, role: Role) -> None:
-        """Raise `RefusedError` unless the token has at least this role."""
-        if ROLES.index(self.role) < ROLES.index(role):
+        """Raise `RefusedError` unless the token has the rights of this role."""
+        if not self.has_role(role):
             raise RefusedError(
                 403,
                 "role_too_low",
@@ -46,6 +60,16 @@ class Caller:
         """Raise `RefusedError` unless the token's patterns allow this program."""
         if not self.may_access(program):
             raise RefusedError(403, "name_not_allowed", self.why_not(repr(program)))
+
+    def require_robot(self, robot_id: str) -> None:
+        """Raise `RefusedError` if the token is bound to another robot."""
+        if self.robot_id not in (None, robot_id):
+            raise RefusedError(
+                403,
+                "robot_not_allowed",
+                f"the token {self.name!r} is for the robot {self.robot_id!r}, not {robot_id!r}: "
+                "check JAXDEPOT_ROBOT_ID",
+            )
 
     def require_all_programs(self, purpose: str) -> None:
         """Raise `RefusedError` if the token is limited to some programs."""

@@ -20,6 +20,7 @@ tokens = Table(
     Column("created_at", UtcDateTime, nullable=False),
     Column("expires_at", UtcDateTime),
     Column("revoked_at", UtcDateTime),
+    Column("robot_id", Text),  # the one robot that may use it; NULL for any
 )
 
 
@@ -35,6 +36,7 @@ class TokenRow:
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+    robot_id: str | None
 
 
 # Triggers refuse any change to a row. It has no foreign keys: it outlives what it speaks of.

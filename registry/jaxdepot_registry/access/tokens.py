@@ -84,6 +84,7 @@ def _issue(connection: sa.Connection, caller: Caller, request: TokenRequest) -> 
         secret_hash=secret_hash(secret),
         role=request.role,
         patterns=" ".join(dict.fromkeys(map(name_pattern, request.patterns))),
+        robot_id=request.robot_id and request.robot_id.strip(),
         created_at=now(),
         expires_at=now() + timedelta(seconds=request.expires_in) if request.expires_in else None,
     )
@@ -94,6 +95,5 @@ def _issue(connection: sa.Connection, caller: Caller, request: TokenRequest) -> 
 
 def _token(row: TokenRow) -> Token:
     patterns = tuple(row.patterns.split())
-    return Token(
-        row.id, row.name, row.role, patterns, row.created_at, row.expires_at, row.revoked_at
-    )
+    times = row.created_at, row.expires_at, row.revoked_at
+    return Token(row.id, row.name, row.role, patterns, *times, row.robot_id)

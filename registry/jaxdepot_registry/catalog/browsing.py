@@ -8,13 +8,15 @@ import sqlalchemy as sa
 
 from jaxdepot.protocol.browsing import Artifact, ArtifactDetail, Page, ProgramSummary, Version
 from jaxdepot.protocol.manifest import parse_manifest
-from jaxdepot.protocol.releasing import Channel, ChannelMove
+from jaxdepot.protocol.names import unknown_version, version_or_label
+from jaxdepot.protocol.releasing import MAX_PROGRAMS, Channel, ChannelMove
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.channels import (
+    CHANNELS,
     channel_from,
     channels_of,
+    move_from,
     require_channel,
-    rollout_from,
 )
 from jaxdepot_registry.catalog.offers import parse_signatures
 from jaxdepot_registry.catalog.programs import (
@@ -31,7 +33,7 @@ from jaxdepot_registry.catalog.rows import (
     VersionRow,
 )
 from jaxdepot_registry.catalog.tables import artifacts, channel_moves, channels, programs, versions
-from jaxdepot_registry.database import Database, Paging
+from jaxdepot_registry.database import Database, Paging, fetch_all
 
 _BROAD_FILTERS = ("signature", "program", "jaxlib", "backend")  # the narrowest first
 
@@ -50,6 +52,11 @@ class ArtifactFilter:
     program_hash: str | None = None
     backend: str | None = None
     jaxlib: str | None = None
+
+
+@dataclass(frozen=True)
+class _Label:
+    release: str
 
 
 def list_programs(
@@ -90,6 +97,39 @@ def get_version(database: Database, caller: Caller, program: str, number: int) -
     caller.require_access(program)
     with database.read() as connection:
         return describe_version(connection, program, number)
+
+
+def version_named(database: Database, caller: Caller, program: str, text: str) -> int:
+    """Return the number of the version that a person means by a number or a release label."""
+    caller.require_access(program)
+    number, label = version_or_label(text)
+    query = sa.select(versions.c.number).where(versions.c.program == program)
+    with database.read() as connection:
+        require_program(connection, program)
+        for named in (versions.c.number == number, versions.c.release == label):
+            if found := connection.scalar(query.where(named)):
+                return int(found)
+    raise unknown_version(program, text)
+
+
+def list_releases(database: Database, caller: Caller, paging: Paging) -> Page[str]:
+    """Return a page of the release labels, from A to Z."""
+    query = sa.select(versions.c.release).distinct().where(versions.c.release.is_not(None))
+    query = query.where(caller.access_filter(versions.c.program))
+    with database.read() as connection:
+        rows, cursor = paging.fetch(connection, query, versions.c.release, _Label)
+    return Page(tuple(row.release for row in rows), cursor)
+
+
+def versions_of_release(database: Database, caller: Caller, label: str) -> list[Version]:
+    """Return the versions with a label, by program, up to as many as one promotion can move."""
+    query = sa.select(versions).where(
+        versions.c.release == label, caller.access_filter(versions.c.program)
+    )
+    query = query.order_by(versions.c.program).limit(MAX_PROGRAMS)
+    with database.read() as connection:
+        rows = fetch_all(connection, query, VersionRow)
+        return [_versions(connection, row.program, [row])[0] for row in rows]
 
 
 def describe_version(connection: sa.Connection, program: str, number: int) -> Version:
@@ -133,7 +173,7 @@ def list_channels(
 ) -> Page[Channel]:
     """Return a page of a program's channels, by name."""
     caller.require_access(program)
-    query = sa.select(channels).where(channels.c.program == program)
+    query = CHANNELS.where(channels.c.program == program)
     with database.read() as connection:
         require_program(connection, program)
         rows, cursor = paging.fetch(connection, query, channels.c.name, ChannelRow)
@@ -158,11 +198,7 @@ def list_moves(
     with database.read() as connection:
         require_channel(connection, program, channel)
         rows, cursor = paging.fetch(connection, query, channel_moves.c.revision, ChannelMoveRow)
-    moves = (
-        ChannelMove(r.revision, r.action, r.version, rollout_from(r), r.undone, r.actor, r.at)
-        for r in rows
-    )
-    return Page(tuple(moves), cursor)
+    return Page(tuple(map(move_from, rows)), cursor)
 
 
 def artifact_from(row: ArtifactRow) -> Artifact:

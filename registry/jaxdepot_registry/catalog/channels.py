@@ -2,11 +2,15 @@
 
 import hashlib
 from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
-from jaxdepot.protocol.releasing import Channel, Rollout
+from jaxdepot.protocol.documents import encode
+from jaxdepot.protocol.releasing import Channel, ChannelMove, ChannelYank, Rollout
 from jaxdepot_registry.access import audit
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.programs import require_program
@@ -15,29 +19,62 @@ from jaxdepot_registry.catalog.tables import channel_moves, channels, versions
 from jaxdepot_registry.database import fetch_all, fetch_one, now, upsert
 from jaxdepot_registry.errors import RefusedError
 
+_STAGED = (versions.c.program == channels.c.program) & (
+    versions.c.number == channels.c.rollout_version
+)
+CHANNELS = sa.select(channels, versions.c.release, versions.c.yanked).select_from(
+    channels.outerjoin(versions, _STAGED)
+)
 
-def rollout_rank(program: str, robot_id: str | None) -> int:
+
+@dataclass(frozen=True)
+class Staging:
+    """A rollout as it is stored. Each field is a `rollout_*` column of `channels`."""
+
+    version: int
+    percent: int
+    id: str
+    by_robot: bool
+    started_at: datetime
+    halt_after: int | None
+
+
+def rollout_rank(program: str | None, robot_id: str | None) -> int:
     """Return a robot's lasting place from 0 to 99. It is in each rollout to a higher percent.
 
-    A robot with no id gets 100, which is in none.
+    With no program, that is its place for every labelled version, so that the programs of one
+    release reach the same robots. A robot with no id gets 100, which is in no rollout.
     """
     if not robot_id:
         return 100
-    digest = hashlib.sha256(f"{program}\0{robot_id}".encode()).digest()
+    digest = hashlib.sha256(f"{program or ''}\0{robot_id}".encode()).digest()
     return int.from_bytes(digest[:8], "big") % 100
 
 
 def channels_of(connection: sa.Connection, programs: Collection[str]) -> list[Channel]:
     """Return all channels of these programs, by name."""
-    query = sa.select(channels).where(channels.c.program.in_(programs)).order_by(channels.c.name)
+    query = CHANNELS.where(channels.c.program.in_(programs)).order_by(channels.c.name)
     return [channel_from(row) for row in fetch_all(connection, query, ChannelRow)]
+
+
+def find_row(connection: sa.Connection, program: str, name: str) -> ChannelRow | None:
+    """Return a channel's row, or None."""
+    query = CHANNELS.where(channels.c.program == program, channels.c.name == name)
+    return fetch_one(connection, query, ChannelRow)
 
 
 def find_channel(connection: sa.Connection, program: str, name: str) -> Channel | None:
     """Return a channel, or None."""
-    query = sa.select(channels).where(channels.c.program == program, channels.c.name == name)
-    row = fetch_one(connection, query, ChannelRow)
+    row = find_row(connection, program, name)
     return channel_from(row) if row else None
+
+
+def staged_together(connection: sa.Connection, row: ChannelRow) -> list[ChannelRow]:
+    """Return a channel that has a rollout, and those whose rollouts were promoted with it."""
+    if row.rollout_id is None:
+        return [row]
+    query = CHANNELS.where(channels.c.rollout_id == row.rollout_id, versions.c.number.is_not(None))
+    return fetch_all(connection, query.order_by(channels.c.program), ChannelRow)
 
 
 def require_channel(connection: sa.Connection, program: str, name: str) -> Channel:
@@ -58,11 +95,24 @@ def move(
     program: str,
     name: str,
     version: int,
-    rollout: Rollout | None = None,
+    staging: Staging | None = None,
+    *,
+    forced: bool = False,
+    reason: str | None = None,
 ) -> Channel:
     """Point a channel, new or old, and record it. A move to where it is changes nothing."""
     before = find_channel(connection, program, name)
-    if before and (before.version, before.rollout) == (version, rollout):
+    rollout = Rollout(staging.version, staging.percent) if staging else None
+    halt_after = staging.halt_after if staging else None
+    this = channels.update().where(channels.c.program == program, channels.c.name == name)
+    details = {
+        f"rollout_{field}": getattr(staging, field, None)
+        for field in ("id", "by_robot", "started_at", "halt_after")
+    }
+    wanted = version, rollout, halt_after
+    if before and (before.version, before.rollout, before.halt_after) == wanted:
+        if staging:  # it may be joining the rollouts of other programs
+            connection.execute(this.values(details))
         return before
     state = {
         "version": version,
@@ -71,11 +121,11 @@ def move(
         "revision": before.revision + 1 if before else 1,
     }
     insert = upsert(connection, channels).values(
-        program=program, name=name, updated_at=now(), **state
+        program=program, name=name, updated_at=now(), **state, **details
     )
     connection.execute(
         insert.on_conflict_do_update(
-            index_elements=["program", "name"], set_={**state, "updated_at": now()}
+            index_elements=["program", "name"], set_={**state, **details, "updated_at": now()}
         )
     )
     connection.execute(
@@ -86,10 +136,13 @@ def move(
             undone=False,
             actor=caller.name,
             at=now(),
+            forced=forced,
+            reason=reason,
             **state,
         )
     )
     refresh_serving(connection, program, name)
+    notes = {"halt_after": halt_after, "forced": forced, "reason": reason}
     audit.record(
         connection,
         caller,
@@ -97,9 +150,41 @@ def move(
         program,
         f"{program}@{name}",
         before={"version": before.version, "rollout": before.rollout} if before else None,
-        after={"version": version, "rollout": rollout},
+        after={"version": version, "rollout": rollout} | {k: v for k, v in notes.items() if v},
     )
     return require_channel(connection, program, name)
+
+
+def last_move(connection: sa.Connection, channel: Channel) -> ChannelMove:
+    """Return the move that put a channel where it is."""
+    query = sa.select(channel_moves).where(_its_last_move(channel))
+    return move_from(*fetch_all(connection, query, ChannelMoveRow))
+
+
+def record_yank(connection: sa.Connection, channel: Channel, yank: ChannelYank) -> None:
+    """Add a yank to a channel's history. It is no move, so the revision stays."""
+    yanks = encode((*last_move(connection, channel).yanks, yank)).decode()
+    connection.execute(channel_moves.update().where(_its_last_move(channel)).values(yanks=yanks))
+
+
+def _its_last_move(channel: Channel) -> sa.ColumnElement[bool]:
+    moves = channel_moves.c
+    key = moves.program == channel.program, moves.channel == channel.name
+    return sa.and_(*key, moves.revision == channel.revision)
+
+
+def was_rolled_back(connection: sa.Connection, program: str, version: int) -> bool:
+    """Return whether a rollback or a halt took this version off one of the program's channels."""
+    moves, following = channel_moves.c, channel_moves.alias("following").c
+    was_ended = sa.exists().where(
+        following.program == moves.program,
+        following.channel == moves.channel,
+        following.revision == moves.revision + 1,
+        following.action.in_(("rollback", "halt")),
+    )
+    had_it = sa.func.coalesce(moves.rollout_version, moves.version) == version
+    query = sa.select(moves.revision).where(moves.program == program, had_it, was_ended)
+    return connection.execute(query.limit(1)).first() is not None
 
 
 def last_good_move(
@@ -154,14 +239,31 @@ def channel_from(row: ChannelRow) -> Channel:
         row.name,
         row.version,
         row.serving,
-        rollout_from(row),
+        _rollout_from(row),
         row.revision,
         row.updated_at,
+        rollout_stopped=bool(row.yanked),
+        halt_after=row.rollout_halt_after,
     )
 
 
-def rollout_from(row: ChannelRow | ChannelMoveRow) -> Rollout | None:
-    """Return the rollout that a row holds, or None."""
+def move_from(row: ChannelMoveRow) -> ChannelMove:
+    """Return a move's row in its wire form."""
+    return ChannelMove(
+        row.revision,
+        row.action,
+        row.version,
+        _rollout_from(row),
+        row.undone,
+        row.actor,
+        row.at,
+        forced=bool(row.forced),
+        reason=row.reason or "",
+        yanks=msgspec.json.decode(row.yanks or "[]", type=tuple[ChannelYank, ...]),
+    )
+
+
+def _rollout_from(row: ChannelRow | ChannelMoveRow) -> Rollout | None:
     if row.rollout_version is None or row.rollout_percent is None:
         return None
     return Rollout(row.rollout_version, row.rollout_percent)

@@ -1,5 +1,7 @@
 """Find programs, versions and artifacts, or say clearly which one is unknown."""
 
+from collections.abc import Iterable
+
 import sqlalchemy as sa
 
 from jaxdepot_registry.access.callers import Caller
@@ -24,6 +26,13 @@ def require_program(connection: sa.Connection, name: str, *, lock: bool = False)
     return row
 
 
+def lock_programs(connection: sa.Connection, caller: Caller, names: Iterable[str]) -> None:
+    """Lock programs that the caller may access. Everyone locks by name, so none deadlocks."""
+    for name in sorted(names):
+        caller.require_access(name)
+        require_program(connection, name, lock=True)
+
+
 def lock_for_push(connection: sa.Connection, name: str) -> None:
     """Lock a program, which is made if it is new."""
     insert = upsert(connection, programs).values(
@@ -44,6 +53,18 @@ def require_version(connection: sa.Connection, name: str, number: int) -> Versio
             404,
             "unknown_version",
             f"{name} has no version {number}, and its newest is {last}: see `jaxdepot ls {name}`",
+        )
+    return row
+
+
+def require_label(connection: sa.Connection, name: str, label: str) -> VersionRow:
+    """Return the row of the version with a release label. Raises `RefusedError` if none has it."""
+    query = sa.select(versions).where(versions.c.program == name, versions.c.release == label)
+    row = fetch_one(connection, query, VersionRow)
+    if row is None:
+        require_program(connection, name)
+        raise RefusedError(
+            404, "unknown_release", f"{name} has no release {label!r}: see `jaxdepot ls {name}`"
         )
     return row
 

@@ -108,13 +108,30 @@ def _commit(connection: sa.Connection, push: _Push) -> Receipt:
         _mark_needs_trace(connection, push, [stored, *collisions])
     row = programs.require_artifact(connection, caller, stored)
     programs.touch_version(connection, manifest.name, row.version)
+    warnings = tuple(versioning.label_warnings(connection, manifest, row.version))
     if push.request.latest:
-        channels.move(connection, caller, "push", manifest.name, LATEST, row.version)
+        warnings += _move_latest(connection, caller, row)
     repaired = existing is not None and (
         existing.damaged or uploads.was_repair(connection, push.id)
     )
-    warnings = tuple(versioning.label_warnings(connection, manifest, row.version))
     return Receipt(offer_from(row), not existing, repaired, row.yanked, tuple(collisions), warnings)
+
+
+def _move_latest(connection: sa.Connection, caller: Caller, row: ArtifactRow) -> tuple[str, ...]:
+    """Move `latest` to a pushed version, unless an operator withdrew it. Return any warning."""
+    program, version = row.program, row.version
+    if row.yanked:  # the receipt says so
+        return ()
+    if not channels.was_rolled_back(connection, program, version):
+        channels.move(connection, caller, "push", program, LATEST, version)
+        return ()
+    latest = channels.find_channel(connection, program, LATEST)
+    if latest and latest.version == version:
+        return ()
+    return (
+        f"version {version} was rolled back, so latest stays where it is. To move it, run "
+        f"`jaxdepot promote {program} {version} --channel latest`",
+    )
 
 
 def _store(connection: sa.Connection, push: _Push, damaged: ArtifactRow | None) -> None:

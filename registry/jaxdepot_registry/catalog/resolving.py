@@ -63,10 +63,14 @@ def _searches(*columns: str) -> tuple[sa.Select[Any], sa.Select[Any]]:
 
 def _channel_version() -> sa.ScalarSelect[int]:
     staged = versions.alias("staged")
+    rank = sa.case(
+        (channels.c.rollout_by_robot, bindparam("robot_rank", type_=sa.Integer)),
+        else_=bindparam("rank", type_=sa.Integer),
+    )
     in_rollout = sa.and_(
         staged.c.program == channels.c.program,
         staged.c.number == channels.c.rollout_version,
-        channels.c.rollout_percent > bindparam("rank"),
+        channels.c.rollout_percent > rank,
         ~staged.c.yanked,
     )
     # With no good version left, the yanked one is named, and its artifacts are rejected.
@@ -103,6 +107,8 @@ _FLAGS = sa.union_all(
 
 def resolve(resources: Resources, caller: Caller, request: ResolveRequest) -> ResolveResponse:
     """Answer each query for a machine, and return the flags of the artifacts that it holds."""
+    if request.robot_id:
+        caller.require_robot(request.robot_id)
     machine, database = request.machine, resources.database
     # A release moves several channels at once, and must never be seen half done.
     several = sum(query.reference is not None for query in request.queries) > 1
@@ -174,7 +180,8 @@ def _by_reference(
 ) -> list[CandidateRow] | str:
     name = reference.name
     if reference.channel:
-        values = {"name": name, "channel": reference.channel, "rank": rollout_rank(name, robot_id)}
+        ranks = {"rank": rollout_rank(name, robot_id), "robot_rank": rollout_rank(None, robot_id)}
+        values = {"name": name, "channel": reference.channel, **ranks}
         if not (found := _fetch(connection, _BY_CHANNEL, values)):
             if _fetch(connection, _BY_LABEL, {"name": name, "release": reference.channel}):
                 return f"{reference} is a release, not a channel: write == in place of @"

@@ -88,7 +88,7 @@ class BlobRow:
 
 @dataclass(frozen=True)
 class ChannelRow:
-    """A row of `channels`."""
+    """A row of `channels`, with its staged version's `release` and `yanked`."""
 
     program: str
     name: str
@@ -96,8 +96,14 @@ class ChannelRow:
     serving: int | None
     rollout_version: int | None
     rollout_percent: int | None
+    rollout_id: str | None
+    rollout_by_robot: bool | None
+    rollout_started_at: datetime | None
+    rollout_halt_after: int | None
     revision: int
     updated_at: datetime
+    release: str | None
+    yanked: bool | None
 
 
 @dataclass(frozen=True)
@@ -114,3 +120,6 @@ class ChannelMoveRow:
     undone: bool
     actor: str
     at: datetime
+    forced: bool | None
+    reason: str | None
+    yanks: str | None

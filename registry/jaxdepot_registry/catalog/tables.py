@@ -36,6 +36,7 @@ versions = Table(
     Column("created_at", UtcDateTime, nullable=False),
     Column("pushed_at", UtcDateTime, nullable=False, default=now),  # by any push, repeated or not
     UniqueConstraint("program", "release"),
+    Index(None, "release", "program"),
 )
 
 artifacts = Table(
@@ -132,6 +133,10 @@ channels = Table(
     Column("serving", Integer),  # `version`, or the previous good one while that is yanked
     Column("rollout_version", Integer),
     Column("rollout_percent", Integer),
+    Column("rollout_id", Text),  # shared by the rollouts that were promoted together
+    Column("rollout_by_robot", Boolean),  # whether robots are ranked by their id alone
+    Column("rollout_started_at", UtcDateTime),  # widening does not change it
+    Column("rollout_halt_after", Integer),
     Column("revision", Integer, nullable=False),
     Column("updated_at", UtcDateTime, nullable=False),
     *(
@@ -158,6 +163,9 @@ channel_moves = Table(
     Column("undone", Boolean, nullable=False),
     Column("actor", Text, nullable=False),
     Column("at", UtcDateTime, nullable=False),
+    Column("forced", Boolean),
+    Column("reason", Text),  # of a halt
+    Column("yanks", Text),  # JSON: each `ChannelYank` between this move and the next
     ForeignKeyConstraint(["program", "channel"], ["channels.program", "channels.name"]),
 )
 

@@ -9,6 +9,7 @@ from jaxdepot_registry.database.columns import Serial, SortableText, UtcDateTime
 from jaxdepot_registry.database.engine import Database, advisory_lock, upsert
 from jaxdepot_registry.database.paging import Paging
 from jaxdepot_registry.database.rows import fetch_all, fetch_one
+from jaxdepot_registry.database.searching import has_value, matching
 
 __all__ = [
     "Database",
@@ -19,6 +20,8 @@ __all__ = [
     "advisory_lock",
     "fetch_all",
     "fetch_one",
+    "has_value",
+    "matching",
     "metadata",
     "now",
     "upsert",

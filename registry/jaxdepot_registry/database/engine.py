@@ -81,6 +81,13 @@ class Database:
             yield connection
 
     @contextmanager
+    def dry_run(self) -> Iterator[Connection]:
+        """Lend a connection in a transaction that is always rolled back."""
+        with self.write() as connection:
+            yield connection
+            connection.rollback()
+
+    @contextmanager
     def write_alone(self) -> Iterator[Connection]:
         """Lend a transaction that one replica at a time can hold, for the work done at start."""
         with self.write() as connection:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.fleet import FleetTarget, Gap
+from jaxdepot.protocol.manifest import parse_manifest
 from jaxdepot.protocol.target import Target, why_unfit, why_unfit_by_name
 from jaxdepot_registry.catalog.channels import channels_of
 from jaxdepot_registry.catalog.offers import parse_target
@@ -27,9 +29,11 @@ class Demand(NamedTuple):
     signatures: dict[str, str]
     robots: int
     any_trace_settings: bool  # whether they can load a build that was traced with other settings
+    cause: str | None  # of their last load's miss
+    failed: bool
 
 
-class _Builds:
+class Builds:
     """One program's versions, each read when it is first asked about."""
 
     def __init__(self, connection: sa.Connection, program: str) -> None:
@@ -38,12 +42,13 @@ class _Builds:
         self._builds: dict[int | None, list[tuple[str, Target]]] = {None: []}
 
     def asked_for(self, demand: Demand) -> list[int | None]:
-        """A rollout is meant to reach the whole channel, so its version counts for every robot."""
+        """Return the versions that robots need. A rollout's counts for the whole channel."""
         if demand.channel is None:
-            return [demand.version or self._newest()]
-        return self._channels.get(demand.channel) or [self._newest()]
+            return [demand.version or self._newest]
+        return self._channels.get(demand.channel) or [self._newest]
 
     def has(self, version: int | None, demand: Demand, signature: str | None) -> bool:
+        """Return whether a version has an executable for these robots, with these inputs or any."""
         if version not in self._builds:
             query = sa.select(artifacts.c.signature, artifacts.c.target).where(
                 artifacts.c.program == self._program,
@@ -58,30 +63,46 @@ class _Builds:
             for built, target in self._builds[version]
         )
 
+    def serves(self, version: int, demand: Demand) -> bool:
+        """Return whether a version has every executable that these robots need."""
+        return all(self.has(version, demand, each) for each in tuple(demand.signatures) or (None,))
+
+    def origin(self, version: int | None) -> tuple[str | None, str | None, tuple[str, ...]]:
+        """Return the label, the commit and the MODULE:ATTR arguments of a version's first push."""
+        query = sa.select(artifacts.c.manifest).where(
+            artifacts.c.program == self._program, artifacts.c.version == version
+        )
+        text = self._connection.execute(query.order_by(artifacts.c.serial).limit(1)).scalar()
+        if text is None:
+            return None, None, ()
+        manifest = parse_manifest(text)
+        return manifest.release, manifest.provenance.git_commit, manifest.provenance.specs
+
     @functools.cached_property
     def _channels(self) -> dict[str, list[int | None]]:
         found: dict[str, list[int | None]] = {}
         for channel in channels_of(self._connection, [self._program]):
             found[channel.name] = [channel.serving]
             staged = channel.rollout and channel.rollout.version
-            if staged and staged != channel.serving and self._newest(versions.c.number == staged):
+            if staged and staged != channel.serving and not channel.rollout_stopped:
                 found[channel.name].append(staged)
         return found
 
-    def _newest(self, *where: sa.ColumnElement[bool]) -> int | None:
-        """Return the newest such version that is not yanked."""
+    @functools.cached_property
+    def _newest(self) -> int | None:
+        """The newest version that is not yanked."""
         query = sa.select(sa.func.max(versions.c.number)).where(
-            versions.c.program == self._program, ~versions.c.yanked, *where
+            versions.c.program == self._program, ~versions.c.yanked
         )
         return self._connection.execute(query).scalar()
 
 
 def fleet_targets(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[FleetTarget]:
     """Return each kind of machine among these robots, with what the versions they ask for lack."""
-    builds = functools.cache(functools.partial(_Builds, connection))
+    builds = functools.cache(functools.partial(Builds, connection))
     return [
         _target(alike, builds(alike[0].program), builds(alike[0].program).asked_for)
-        for alike in _by_machine(_demands(connection, among))
+        for alike in _by_machine(demands(connection, among))
     ]
 
 
@@ -92,16 +113,17 @@ def targets_against(
     among = robots.c.program == program
     if channel is not None:
         among &= robots.c.channel == channel
-    builds = _Builds(connection, program)
+    builds = Builds(connection, program)
     return [
         _target(alike, builds, lambda _: [version])
-        for alike in _by_machine(_demands(connection, among))
+        for alike in _by_machine(demands(connection, among))
     ]
 
 
-def _demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[Demand]:
+def demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[Demand]:
+    """Group these robots by their machine and by what they ask for."""
     alike = (robots.c[name] for name in ("program", "machine", "channel", "wanted", "version"))
-    columns = [*alike, robots.c.uses, robots.c.cause]
+    columns = [*alike, robots.c.uses, robots.c.cause, robots.c.failed]
     groups = (
         sa.select(*columns, sa.func.count().label("robots")).where(among).group_by(*columns)
     ).subquery()
@@ -117,15 +139,24 @@ def _demands(connection: sa.Connection, among: sa.ColumnElement[bool]) -> list[D
             row.robots,
             # By name they can, but for a robot of 0.1, which names the setting as its miss's cause.
             bool(row.channel or row.wanted) and not (row.cause or "").startswith(("jax_", "mesh")),
+            row.cause,
+            row.failed,
         )
         for row in connection.execute(query).all()
     ]
 
 
-def _by_machine(demands: Iterable[Demand]) -> list[list[Demand]]:
+def in_gap(kind: FleetTarget, gap: Gap) -> sa.ColumnElement[bool]:
+    """Return the condition that a robot is of this kind and uses this gap's inputs."""
+    machine = sa.select(machines.c.id).where(machines.c.target == encode(kind.target).decode())
+    uses = robots.c.uses.contains(gap.signature) if gap.signature else robots.c.uses == "{}"
+    return robots.c.machine.in_(machine) & uses
+
+
+def _by_machine(found: Iterable[Demand]) -> list[list[Demand]]:
     """Group demands, with each program's most common machine first."""
     groups: dict[tuple[str, str], list[Demand]] = {}
-    for demand in demands:
+    for demand in found:
         groups.setdefault((demand.program, demand.machine), []).append(demand)
     return sorted(
         groups.values(),
@@ -134,7 +165,7 @@ def _by_machine(demands: Iterable[Demand]) -> list[list[Demand]]:
 
 
 def _target(
-    alike: Sequence[Demand], builds: _Builds, asked_for: Callable[[Demand], Sequence[int | None]]
+    alike: Sequence[Demand], builds: Builds, asked_for: Callable[[Demand], Sequence[int | None]]
 ) -> FleetTarget:
     machine = alike[0].target
     inputs = {signature: words for d in alike for signature, words in d.signatures.items()}
@@ -144,8 +175,9 @@ def _target(
             for signature in tuple(demand.signatures) or (None,):
                 if not builds.has(version, demand, signature):
                     lacking[version, signature] += demand.robots
+    origins = {version: builds.origin(version) for version in {version for version, _ in lacking}}
     gaps = [
-        Gap(version, signature, inputs.get(signature or "", ""), count)
+        Gap(version, signature, inputs.get(signature or "", ""), count, *origins[version])
         for (version, signature), count in lacking.items()
     ]
     gaps.sort(key=lambda gap: (-(gap.version or 0), -gap.robots, gap.signature or ""))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -12,20 +12,29 @@ from jaxdepot.protocol.reporting import BootReport
 from jaxdepot_registry.database import Database, fetch_all, now, upsert
 from jaxdepot_registry.fleet.retention import expire
 from jaxdepot_registry.fleet.rows import RobotRow
-from jaxdepot_registry.fleet.states import ReceivedReport, next_state, receive
+from jaxdepot_registry.fleet.states import ReceivedReport, has_failed, next_state, receive
 from jaxdepot_registry.fleet.tables import machines, reports, robots
 from jaxdepot_registry.telemetry import metrics
 
 _GROUP = 1000  # reports in one transaction, give or take a batch
 _EXPIRY_SECONDS = 3600
 
+Wanted = tuple[str, str, int]  # a program, a channel and a version
+
 
 class ReportWriter:
-    """Stores reports on one thread, so that they never take the threads that resolves need."""
+    """Stores reports on one thread, so that they never take the threads that resolves need.
 
-    def __init__(self, database: Database, days: int) -> None:
+    `on_failures` is called once failed loads are committed, with the program, channel and version
+    that each wanted.
+    """
+
+    def __init__(
+        self, database: Database, days: int, on_failures: Callable[[Database, set[Wanted]], None]
+    ) -> None:
         self._database = database
         self._days = days
+        self._on_failures = on_failures
         self._waiting: asyncio.Queue[tuple[Sequence[BootReport], asyncio.Future[None]]]
         self._waiting = asyncio.Queue()
         self._writer: asyncio.Task[None] | None = None
@@ -69,6 +78,19 @@ class ReportWriter:
             if fresh := _insert_reports(connection, received):
                 _advance_robots(connection, fresh)
         metrics.count_reports([each.report for each in fresh])
+        # Repeats count too: a replica may have died between the commit and this call.
+        if failures := _failures(received):
+            self._on_failures(self._database, failures)
+
+
+def _failures(received: Sequence[ReceivedReport]) -> set[Wanted]:
+    return {
+        (load.program, load.channel, load.wanted)
+        for load in (each.load for each in received)
+        if load.channel
+        and load.wanted
+        and has_failed(load.source, load.wanted, load.version, load.quarantined)
+    }
 
 
 def _touch_machines(connection: sa.Connection, received: Sequence[ReceivedReport]) -> None:

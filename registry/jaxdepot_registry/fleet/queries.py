@@ -15,10 +15,10 @@ from jaxdepot.protocol.reporting import TRACE_STEP
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.offers import parse_target
 from jaxdepot_registry.catalog.programs import require_program
-from jaxdepot_registry.catalog.tables import versions
-from jaxdepot_registry.database import Database, Paging
+from jaxdepot_registry.catalog.tables import programs, versions
+from jaxdepot_registry.database import Database, Paging, has_value, matching
 from jaxdepot_registry.fleet.coverage import fleet_targets
-from jaxdepot_registry.fleet.rollouts import rollout_health
+from jaxdepot_registry.fleet.rollouts import halts, rollout_health
 from jaxdepot_registry.fleet.rows import ListedLoadRow
 from jaxdepot_registry.fleet.tables import machines, reports, robots
 
@@ -29,7 +29,7 @@ _GROUPS = 200  # robots choose the causes and reasons, so their number has no ot
 class LoadFilter:
     """Which loads to list.
 
-    Each field but `missed` and `traced` is a column that must be equal, unless it is None.
+    Each field up to `cause` is a column that must be equal, unless it is None.
     """
 
     program: str | None = None
@@ -40,6 +40,8 @@ class LoadFilter:
     cause: str | None = None
     missed: bool | None = None
     traced: bool | None = None
+    compiled: bool = False  # only those that compiled, their source or a portable form
+    by_part: bool = False  # whether a part of the program, robot id or cause will do
 
 
 def summarise(database: Database, caller: Caller, program: str | None = None) -> Fleet:
@@ -65,6 +67,7 @@ def summarise(database: Database, caller: Caller, program: str | None = None) ->
             unserved=tuple(t for t in fleet_targets(connection, among) if not t.served),
             traced_hits=traced_hits,
             traces=traces,
+            halts=tuple(halts(connection, caller, program)),
         )
 
 
@@ -92,11 +95,17 @@ def list_reports(
     return _list_loads(database, caller, paging, wanted, reports.c.serial)
 
 
-def count_by_program(database: Database, programs: Sequence[str]) -> dict[str, tuple[int, int]]:
+def is_robot(database: Database, robot_id: str) -> bool:
+    """Return whether a robot has reported under exactly this id."""
+    with database.read() as connection:
+        return has_value(connection, reports.c.robot_id, robot_id)
+
+
+def count_by_program(database: Database, names: Sequence[str]) -> dict[str, tuple[int, int]]:
     """Return the robots and the hits of each of these programs that has any."""
     query = (
         sa.select(robots.c.program, func.count(), func.count().filter(robots.c.cause.is_(None)))
-        .where(robots.c.program.in_(programs))
+        .where(robots.c.program.in_(names))
         .group_by(robots.c.program)
     )
     with database.read() as connection:
@@ -197,19 +206,29 @@ def _list_loads(
     database: Database, caller: Caller, paging: Paging, wanted: LoadFilter, key: sa.Column[Any]
 ) -> Page[Load]:
     table = key.table
-    given = {name: value for name, value in vars(wanted).items() if value is not None}
-    query = (
-        sa.select(table, machines.c.target, _has_traced(table).label("traced"))
-        .join(machines, machines.c.id == table.c.machine)
-        .where(_visible(table, caller, wanted.program))
+    query = sa.select(table, machines.c.target, _has_traced(table).label("traced")).join(
+        machines, machines.c.id == table.c.machine
     )
-    if (missed := given.pop("missed", None)) is not None:
-        query = query.where(table.c.cause.is_not(None) if missed else table.c.cause.is_(None))
-    if (traced := given.pop("traced", None)) is not None:
-        query = query.where(_has_traced(table) if traced else ~_has_traced(table))
-    query = query.where(*(table.c[name] == value for name, value in given.items()))
+    if wanted.missed is not None:
+        query = query.where(
+            table.c.cause.is_not(None) if wanted.missed else table.c.cause.is_(None)
+        )
+    if wanted.traced is not None:
+        query = query.where(_has_traced(table) if wanted.traced else ~_has_traced(table))
+    if wanted.compiled:
+        query = query.where(table.c.source.in_(("portable", "compiled")))
     with database.read() as connection:
-        _require_known(connection, wanted.program)
+        program = wanted.program
+        if wanted.by_part and program and not has_value(connection, programs.c.name, program):
+            query, program = query.where(matching(connection, table.c.program, program)), None
+        query = query.where(_visible(table, caller, program))
+        _require_known(connection, program)
+        for name in ("robot_id", "version", "channel", "source", "cause"):
+            if (value := getattr(wanted, name)) is not None:
+                column, by_part = table.c[name], wanted.by_part and name in ("robot_id", "cause")
+                query = query.where(
+                    matching(connection, column, value) if by_part else column == value
+                )
         rows, cursor = paging.fetch(connection, query, key, ListedLoadRow)
     return Page(tuple(map(_load, rows)), cursor)
 

@@ -1,6 +1,7 @@
 """Turn a batch of reports into rows, and a robot's reports into its state. No I/O."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
@@ -54,6 +55,7 @@ def parse_batch(body: bytes, caller: Caller) -> tuple[list[BootReport], list[Ref
         try:
             report = decode(raw, BootReport, "the report", limits.REPORT_BYTES)
             caller.require_access(program_name(report.program))
+            caller.require_robot(report.robot_id)
         except (InvalidError, RefusedError) as error:
             refused.append(RefusedReport(index, one_line(str(error), 500)))
         else:
@@ -114,11 +116,17 @@ def next_state(state: RobotRow | None, new: ReceivedReport) -> RobotRow:
     uses = signatures_in(state.uses) if state and _still_uses(state, load) else {}
     if load.signature and len(uses) < _SIGNATURES:
         uses[load.signature] = load.inputs
-    runs_another = load.wanted is not None and load.version != load.wanted
-    failed = load.source == "failed" or runs_another or bool(load.quarantined)
+    failed = has_failed(load.source, load.wanted, load.version, load.quarantined)
     return RobotRow(
         **vars(load), key=new.key, dated=new.dated, failed=failed, uses=encode(uses).decode()
     )
+
+
+def has_failed(
+    source: str, wanted: int | None, version: int | None, quarantined: Sequence[str]
+) -> bool:
+    """Return whether a load failed or was rejected, ran another version, or met a crash."""
+    return source == "failed" or wanted not in (None, version) or bool(quarantined)
 
 
 def signatures_in(uses: str) -> dict[str, str]:

@@ -28,6 +28,13 @@ def problem_response(
     return Response(encode(problem), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
+def unrouted_problem(request: Request, error: HTTPException) -> Response:
+    """Return the problem document for an address or a method that has no route."""
+    detail = f"there is no {request.method} {excerpt(request.scope['path'])}: see /docs"
+    code = _ROUTING_CODES.get(error.status_code, "invalid")
+    return problem_response(error.status_code, code, detail, error.headers)
+
+
 def handle_errors(app: FastAPI) -> None:
     """Make the application answer each expected error with a problem document."""
 
@@ -45,9 +52,3 @@ def handle_errors(app: FastAPI) -> None:
     async def bad_parameter(_request: Request, error: RequestValidationError) -> Response:
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
         return problem_response(400, "invalid", "; ".join(faults))
-
-    @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        detail = f"there is no {request.method} {excerpt(request.scope['path'])}: see /docs"
-        code = _ROUTING_CODES.get(error.status_code, "invalid")
-        return problem_response(error.status_code, code, detail, error.headers)

@@ -43,7 +43,7 @@ async def required_caller(request: HTTPConnection) -> Caller:
 
 
 class _RequireRole(HTTPBearer):
-    """A dependency that gives the caller, who has at least this role."""
+    """A dependency that gives the caller, who has the rights of this role."""
 
     def __init__(self, role: Role) -> None:
         super().__init__(scheme_name="token", description="From `jaxdepot token create`.")
@@ -55,8 +55,10 @@ class _RequireRole(HTTPBearer):
         return caller
 
 
+Robot = Annotated[Caller, Depends(_RequireRole("robot"))]
 Puller = Annotated[Caller, Depends(_RequireRole("pull"))]
 Pusher = Annotated[Caller, Depends(_RequireRole("push"))]
+Releaser = Annotated[Caller, Depends(_RequireRole("release"))]
 Admin = Annotated[Caller, Depends(_RequireRole("admin"))]
 
 

@@ -1,6 +1,7 @@
-"""What an operator does to steer the fleet: promote, roll back and yank.
+"""What steers the fleet: promotions, rollbacks, yanks and halts.
 
-Each of the `operations` locks the program, checks the request against the catalog, and a promotion
-also against what the fleet needs. It then moves a channel or marks a version, and writes the audit
-log.
+A `promotion`, a `rollback` or a `yank` locks its programs, checks the request, changes the catalog
+and returns an `Outcome`, with what `warnings` and `results` find for the channels' robots.
+`operations` runs one in a transaction, which for a preview it rolls back, so a preview cannot
+differ from the deed. `halting` ends a rollout by itself when reports of failures arrive.
 """

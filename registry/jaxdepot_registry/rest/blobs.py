@@ -13,7 +13,7 @@ from jaxdepot_registry.catalog import blobs, uploads
 from jaxdepot_registry.http.capacity import DATABASE_WORKERS, STORAGE_WORKERS
 from jaxdepot_registry.http.parameters import Digest
 from jaxdepot_registry.http.problems import problem_response
-from jaxdepot_registry.http.requests import Puller, Pusher, resources_of
+from jaxdepot_registry.http.requests import Pusher, Robot, resources_of
 from jaxdepot_registry.storage.verified import VerifiedWriter, too_long
 from jaxdepot_registry.telemetry import metrics
 
@@ -26,7 +26,7 @@ _RANGE = re.compile(r"(?i)bytes=([0-9]{0,30})-([0-9]{0,30})")
 
 @router.get("/blobs/{digest}", response_class=Response, responses={200: _CONTENT, 206: _CONTENT})
 async def download_blob(
-    caller: Puller,
+    caller: Robot,
     request: Request,
     digest: Digest,
     wanted: Annotated[str, Header(alias="Range", examples=["bytes=1024-"])] = "",

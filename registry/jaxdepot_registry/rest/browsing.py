@@ -25,7 +25,7 @@ from jaxdepot_registry.http.parameters import (
     digest,
     typed_text,
 )
-from jaxdepot_registry.http.requests import Puller, resources_of
+from jaxdepot_registry.http.requests import Puller, Robot, resources_of
 from jaxdepot_registry.http.responses import json_response, respond
 from jaxdepot_registry.rest import examples
 from jaxdepot_registry.rest.openapi import describe
@@ -113,6 +113,6 @@ async def list_artifacts(
 
 
 @router.get("/artifacts/{id}", **describe(ArtifactDetail, examples.ARTIFACT_DETAIL))
-async def get_artifact(caller: Puller, request: Request, id: Digest) -> Response:
+async def get_artifact(caller: Robot, request: Request, id: Digest) -> Response:
     """Get an artifact, with its manifest and signatures."""
     return await respond(browsing.get_artifact, resources_of(request).database, caller, id)

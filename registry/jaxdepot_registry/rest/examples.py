@@ -23,7 +23,15 @@ from jaxdepot.protocol.maintenance import (
 from jaxdepot.protocol.manifest import FORMAT, Blob, Manifest, Provenance, artifact_id
 from jaxdepot.protocol.outline import Difference
 from jaxdepot.protocol.pushing import PushRequest, Receipt, Upload, UploadPlan
-from jaxdepot.protocol.releasing import Channel, ChannelChange, ChannelMove, Rollout
+from jaxdepot.protocol.releasing import (
+    Channel,
+    ChannelChange,
+    ChannelMove,
+    Outcome,
+    ReleasePromoteRequest,
+    ReleaseRollbackRequest,
+    Rollout,
+)
 from jaxdepot.protocol.resolving import Answer, Flags, Offer, Query, ResolveRequest, ResolveResponse
 from jaxdepot.protocol.signing import Signature
 from jaxdepot.protocol.target import Target
@@ -57,6 +65,9 @@ CHANNEL = Channel("ilqr", "stable", 6, 6, Rollout(7, 10), 4, _TIME)
 _STEADY = replace(CHANNEL, rollout=None, revision=3)
 PROMOTED = ChannelChange(_STEADY, CHANNEL)
 ROLLED_BACK = ChannelChange(CHANNEL, replace(_STEADY, revision=5))
+RELEASE_PROMOTION = ReleasePromoteRequest("2.1.0", "stable", {"ilqr": 3}, percent=10, halt_after=3)
+RELEASE_ROLLBACK = ReleaseRollbackRequest("stable", {"ilqr": 4})
+RELEASED, TAKEN_BACK = Outcome((PROMOTED,)), Outcome((ROLLED_BACK,))
 MOVE = ChannelMove(4, "promote", 6, Rollout(7, 10), False, "operations", _TIME)
 
 PROGRAM = ProgramSummary("ilqr", 7, (CHANNEL,), _TIME, _TIME)
@@ -95,8 +106,8 @@ CHECKED = FsckResult(
     2, 181_616, (DamagedBlob(_MANIFEST.executable.digest, "missing", (_NEEDS_IT,)),)
 )
 
-TOKEN_REQUEST = TokenRequest("arms", "pull", ("arm-*",))
-TOKEN = Token(3, "arms", "pull", ("arm-*",), _TIME, None, None)
+TOKEN_REQUEST = TokenRequest("arms", "robot", ("arm-*",))
+TOKEN = Token(3, "arms", "robot", ("arm-*",), _TIME, None, None)
 ISSUED_TOKEN = IssuedToken(TOKEN, "jdp_…")
 REVOKED_TOKEN = replace(TOKEN, revoked_at=_TIME)
 AUDIT_ENTRY = AuditEntry(

@@ -12,8 +12,9 @@ from jaxdepot.protocol.reporting import ReportReceipt
 from jaxdepot_registry.fleet import queries, states
 from jaxdepot_registry.fleet.ingest import ReportWriter
 from jaxdepot_registry.http.parameters import Paged, ProgramFilter, typed_text
-from jaxdepot_registry.http.requests import Puller, read_body, resources_of
+from jaxdepot_registry.http.requests import Puller, Robot, read_body, resources_of
 from jaxdepot_registry.http.responses import json_response, respond
+from jaxdepot_registry.releases.halting import halt_failing_rollouts
 from jaxdepot_registry.rest import fleet_examples
 from jaxdepot_registry.rest.openapi import describe
 
@@ -43,10 +44,11 @@ Filtered = Annotated[queries.LoadFilter, Depends(_filter)]
 
 def _report_writer(request: Request) -> ReportWriter:
     state, resources = request.app.state, resources_of(request)
-    if not hasattr(state, "intake"):
-        state.intake = ReportWriter(resources.database, resources.settings.report_days)
-    intake: ReportWriter = state.intake
-    return intake
+    if not hasattr(state, "report_writer"):
+        days = resources.settings.report_days
+        state.report_writer = ReportWriter(resources.database, days, halt_failing_rollouts)
+    writer: ReportWriter = state.report_writer
+    return writer
 
 
 @router.post(
@@ -54,7 +56,7 @@ def _report_writer(request: Request) -> ReportWriter:
     tags=["robots"],
     **describe(ReportReceipt, ReportReceipt(1), body=fleet_examples.BATCH),
 )
-async def report_boots(caller: Puller, request: Request) -> Response:
+async def report_boots(caller: Robot, request: Request) -> Response:
     """Say how loads went, oldest first. Each report is judged alone, and a repeat counts once."""
     good, refused = states.parse_batch(await read_body(request), caller)
     if good:

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.database import Database
 from jaxdepot_registry.errors import UnavailableError
-from jaxdepot_registry.fleet.rollouts import rollout_health
+from jaxdepot_registry.fleet.rollouts import halts, rollout_health
 from jaxdepot_registry.http.requests import required_caller, resources_of
 from jaxdepot_registry.http.responses import json_response
 from jaxdepot_registry.rest.openapi import describe
@@ -55,10 +55,11 @@ async def get_metrics(request: Request) -> Response:
     # During an outage no token can be checked, and the counters are what tells of it.
     with suppress(UnavailableError):
         caller = await required_caller(request)
+        caller.require_role("pull")
         text += await run_in_threadpool(_rollouts_text, resources_of(request).database, caller)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
 def _rollouts_text(database: Database, caller: Caller) -> bytes:
     with database.read() as connection:
-        return metrics.rollouts_text(rollout_health(connection, caller))
+        return metrics.rollouts_text(rollout_health(connection, caller), halts(connection, caller))

@@ -10,7 +10,7 @@ from jaxdepot_registry.maintenance import collection, fsck
 from jaxdepot_registry.rest import examples
 from jaxdepot_registry.rest.openapi import describe
 
-router = APIRouter(prefix="/v1", tags=["upkeep"])
+router = APIRouter(prefix="/v1", tags=["maintenance"])
 
 
 @router.post("/gc", **describe(GcResult, examples.COLLECTED, body=GcRequest(dry_run=True)))

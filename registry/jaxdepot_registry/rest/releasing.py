@@ -1,4 +1,4 @@
-"""Channels and yanks."""
+"""Channels, releases and yanks."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -7,22 +7,28 @@ from jaxdepot.protocol.releasing import (
     Channel,
     ChannelChange,
     ChannelMove,
+    Outcome,
     PromoteRequest,
+    ReleasePromoteRequest,
+    ReleaseRollbackRequest,
     RollbackRequest,
     YankRequest,
 )
 from jaxdepot_registry.catalog import browsing
 from jaxdepot_registry.http.parameters import ChannelName, Paged, ProgramName, VersionNumber
-from jaxdepot_registry.http.requests import Admin, Puller, read_json, resources_of
+from jaxdepot_registry.http.requests import Puller, Releaser, read_json, resources_of
 from jaxdepot_registry.http.responses import respond
 from jaxdepot_registry.releases import operations
+from jaxdepot_registry.releases.promotion import Promotion
+from jaxdepot_registry.releases.rollback import Rollback
+from jaxdepot_registry.releases.yank import Yank
 from jaxdepot_registry.rest import examples
 from jaxdepot_registry.rest.openapi import describe
 
-router = APIRouter(prefix="/v1/programs/{name}", tags=["releases"])
+router = APIRouter(prefix="/v1", tags=["releases"])
 
 
-@router.get("/channels", **describe(Page[Channel], Page((examples.CHANNEL,))))
+@router.get("/programs/{name}/channels", **describe(Page[Channel], Page((examples.CHANNEL,))))
 async def list_channels(
     caller: Puller, request: Request, name: ProgramName, paging: Paged
 ) -> Response:
@@ -31,7 +37,7 @@ async def list_channels(
     return await respond(browsing.list_channels, database, caller, name, paging)
 
 
-@router.get("/channels/{channel}", **describe(Channel, examples.CHANNEL))
+@router.get("/programs/{name}/channels/{channel}", **describe(Channel, examples.CHANNEL))
 async def get_channel(
     caller: Puller, request: Request, name: ProgramName, channel: ChannelName
 ) -> Response:
@@ -41,7 +47,10 @@ async def get_channel(
     )
 
 
-@router.get("/channels/{channel}/history", **describe(Page[ChannelMove], Page((examples.MOVE,))))
+@router.get(
+    "/programs/{name}/channels/{channel}/history",
+    **describe(Page[ChannelMove], Page((examples.MOVE,))),
+)
 async def list_channel_history(
     caller: Puller, request: Request, name: ProgramName, channel: ChannelName, paging: Paged
 ) -> Response:
@@ -51,48 +60,63 @@ async def list_channel_history(
 
 
 @router.post(
-    "/channels/{channel}/promote",
+    "/programs/{name}/channels/{channel}/promote",
     **describe(ChannelChange, examples.PROMOTED, body=PromoteRequest(7, revision=3, percent=10)),
 )
 async def promote(
-    caller: Admin, request: Request, name: ProgramName, channel: ChannelName
+    caller: Releaser, request: Request, name: ProgramName, channel: ChannelName
 ) -> Response:
     """Point a channel at a version. `revision` is the channel's as last seen, or 0 to make it."""
-    wanted = await read_json(request, PromoteRequest)
-    database = resources_of(request).database
-    return await respond(operations.promote, database, caller, name, channel, wanted)
+    promotion = Promotion.of_program(name, channel, await read_json(request, PromoteRequest))
+    return await respond(operations.perform_on_channel, resources_of(request), caller, promotion)
 
 
 @router.post(
-    "/channels/{channel}/rollback",
+    "/programs/{name}/channels/{channel}/rollback",
     **describe(ChannelChange, examples.ROLLED_BACK, body=RollbackRequest(revision=4)),
 )
 async def roll_back(
-    caller: Admin, request: Request, name: ProgramName, channel: ChannelName
+    caller: Releaser, request: Request, name: ProgramName, channel: ChannelName
 ) -> Response:
     """End the rollout, or with none, return to the previous good version."""
-    seen = await read_json(request, RollbackRequest)
-    database = resources_of(request).database
-    return await respond(operations.roll_back, database, caller, name, channel, seen.revision)
+    rollback = Rollback(channel, {name: (await read_json(request, RollbackRequest)).revision})
+    return await respond(operations.perform_on_channel, resources_of(request), caller, rollback)
 
 
 @router.put(
-    "/versions/{version}/yank",
+    "/programs/{name}/versions/{version}/yank",
     **describe(Version, examples.YANKED, body=YankRequest(examples.YANKED.yank_reason)),
 )
 async def yank(
-    caller: Admin, request: Request, name: ProgramName, version: VersionNumber
+    caller: Releaser, request: Request, name: ProgramName, version: VersionNumber
 ) -> Response:
     """Withdraw a version. Channels serve their previous good one, and pins get nothing."""
-    reason = (await read_json(request, YankRequest)).reason
-    database = resources_of(request).database
-    return await respond(operations.set_yanked, database, caller, name, version, True, reason)
+    wanted = Yank(name, version, reason=(await read_json(request, YankRequest)).reason)
+    return await respond(operations.perform_yank, resources_of(request), caller, wanted)
 
 
-@router.delete("/versions/{version}/yank", **describe(Version, examples.VERSION))
+@router.delete("/programs/{name}/versions/{version}/yank", **describe(Version, examples.VERSION))
 async def undo_yank(
-    caller: Admin, request: Request, name: ProgramName, version: VersionNumber
+    caller: Releaser, request: Request, name: ProgramName, version: VersionNumber
 ) -> Response:
     """Restore a yanked version. Channels that still point to it serve it again."""
-    database = resources_of(request).database
-    return await respond(operations.set_yanked, database, caller, name, version, False)
+    wanted = Yank(name, version, yanked=False)
+    return await respond(operations.perform_yank, resources_of(request), caller, wanted)
+
+
+@router.post(
+    "/releases/promote", **describe(Outcome, examples.RELEASED, body=examples.RELEASE_PROMOTION)
+)
+async def promote_release(caller: Releaser, request: Request) -> Response:
+    """Point a channel of several programs at their versions with one label: all, or none."""
+    promotion = Promotion.of_release(await read_json(request, ReleasePromoteRequest))
+    return await respond(operations.perform, resources_of(request), caller, promotion)
+
+
+@router.post(
+    "/releases/rollback", **describe(Outcome, examples.TAKEN_BACK, body=examples.RELEASE_ROLLBACK)
+)
+async def roll_back_release(caller: Releaser, request: Request) -> Response:
+    """End several programs' rollouts, or with none, return each to its previous good version."""
+    rollback = Rollback.of_release(await read_json(request, ReleaseRollbackRequest))
+    return await respond(operations.perform, resources_of(request), caller, rollback)

@@ -16,7 +16,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from jaxdepot.protocol.fleet import RolloutHealth
+from jaxdepot.protocol.fleet import Halt, RolloutHealth
 from jaxdepot.protocol.reporting import BootReport
 from jaxdepot.protocol.resolving import Answer
 
@@ -62,10 +62,13 @@ _BLOB_BYTES = Counter(
     ["direction"],
     registry=COLLECTORS,
 )
+_HALTS = Counter(
+    "jaxdepot_rollout_halts", "Rollouts that were ended for their failures.", registry=COLLECTORS
+)
 
 _CAUSES = frozenset(
     """
-    absent unreachable unauthorized untrusted format requirements quarantined load_failed
+    absent unreachable unauthorized untrusted format requirements quarantined rejected load_failed
     yanked needs_trace damaged function_hash signature
     backend jaxlib jax os arch cpu_features device_kind devices plugin setting xla_flag
     """.split()  # noqa: SIM905 - in lines by kind
@@ -100,6 +103,11 @@ def count_refusal(code: str) -> None:
     _REFUSALS.labels(code).inc()
 
 
+def count_halts(rollouts: int) -> None:
+    """Count rollouts that this replica halted."""
+    _HALTS.inc(rollouts)
+
+
 def count_stored(size: int) -> None:
     """Count the bytes of a blob that was verified and stored."""
     _BLOB_BYTES.labels("stored").inc(size)
@@ -117,8 +125,8 @@ def counters_text() -> bytes:
     return generate_latest(COLLECTORS)
 
 
-def rollouts_text(rollouts: Sequence[RolloutHealth]) -> bytes:
-    """Describe the rollouts under way. They come from the database, so all replicas agree."""
+def rollouts_text(rollouts: Sequence[RolloutHealth], halts: Sequence[Halt]) -> bytes:
+    """Describe rollouts and halts. They come from the database, so all replicas agree."""
     page = CollectorRegistry()
 
     def gauge(name: str, meaning: str, *more: str) -> Gauge:
@@ -130,6 +138,9 @@ def rollouts_text(rollouts: Sequence[RolloutHealth]) -> bytes:
     robots = gauge("jaxdepot_rollout_robots", "Robots that last asked for a version.", "side")
     failures = gauge("jaxdepot_rollout_failures", "Those on which it failed.", "side")
     misses = gauge("jaxdepot_rollout_misses", "Those that had no hit.", "side")
+    halted = gauge("jaxdepot_rollout_halted", "1 from a halt until the channel moves again.")
+    for halt in halts:
+        halted.labels(halt.program, halt.channel).set(1)
     for rollout in rollouts:
         where = rollout.program, rollout.channel
         percent.labels(*where).set(rollout.percent)

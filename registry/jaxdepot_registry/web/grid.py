@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jaxdepot.protocol.browsing import Artifact
-from jaxdepot.protocol.fleet import FleetTarget
+from jaxdepot.protocol.fleet import FleetTarget, Gap
 from jaxdepot.protocol.target import Target, why_unfit, why_unfit_by_name
 
 Place = tuple[str | None, str]  # a signature and a target's id
@@ -19,11 +19,12 @@ class Grid:
     columns: dict[str, Target]  # by id
     built: dict[Place, Artifact]
     needed: Counter[Place]  # robots
+    gap: Gap | None  # any one, since the same command closes them all
 
 
 def build_grid(artifacts: Sequence[Artifact], fleet: Sequence[FleetTarget]) -> Grid:
     """Place a version's artifacts, and the builds that robots lack, in a grid."""
-    grid = Grid({}, {}, {}, Counter())
+    grid = Grid({}, {}, {}, Counter(), next((gap for kind in fleet for gap in kind.gaps), None))
     for artifact in artifacts:
         grid.rows[artifact.signature] = artifact.inputs
         grid.columns[artifact.target.id] = artifact.target

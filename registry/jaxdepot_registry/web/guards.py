@@ -1,6 +1,7 @@
 """What surrounds every page: who is looking, whether a form is theirs, and safe headers."""
 
 import hmac
+import re
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from typing import Annotated, Any
@@ -10,9 +11,12 @@ from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
-from jaxdepot.protocol.errors import InvalidError
+from jaxdepot.protocol.errors import InvalidError, excerpt
 from jaxdepot_registry.errors import RefusedError, UnavailableError
+from jaxdepot_registry.http.problems import unrouted_problem
 from jaxdepot_registry.http.requests import read_body, resources_of
 from jaxdepot_registry.telemetry.logs import log
 from jaxdepot_registry.web import sessions
@@ -28,6 +32,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _FIELDS = 16  # in one form
+_API_PATH = re.compile(r"/v[0-9]+/")
+_PLAIN_PATH = re.compile(r"/[A-Za-z0-9._/-]*")
 
 
 class PageRoute(APIRoute):
@@ -47,14 +53,32 @@ class PageRoute(APIRoute):
             except RequestValidationError as error:
                 faults = (fault["msg"].removeprefix("Value error, ") for fault in error.errors())
                 response = _error_page(request, 400, "; ".join(faults))
-            for name, value in _HEADERS.items():
-                response.headers.setdefault(name, value)
-            return response
+            return _with_safe_headers(response)
 
         return guarded
 
 
-def redirect(path: str, **query: object) -> Response:
+async def unrouted(request: Request, error: Exception) -> Response:
+    """Answer an address that has no route: with a page, unless it is one of the REST API."""
+    assert isinstance(error, HTTPException)
+    path = request.scope["path"]
+    if request.method != "GET" or _API_PATH.search(path):
+        return unrouted_problem(request, error)
+    meant = "/" if path == "/programs" else "/" + path.strip("/")
+    if meant != path and _PLAIN_PATH.fullmatch(meant):
+        return redirect(meant, **request.query_params)
+    await run_in_threadpool(_visitor, request)
+    detail = f"There is no page at {excerpt(path)}."
+    return _with_safe_headers(_error_page(request, error.status_code, detail))
+
+
+def _with_safe_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def redirect(path: str, /, **query: object) -> Response:
     """Return an answer that sends the browser to another page."""
     return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
 
@@ -65,9 +89,9 @@ def _refusal(request: Request, error: RefusedError) -> Response:
     if error.status != 401:
         return _error_page(request, error.status, str(error))
     here = f"{request.url.path}?{request.url.query}".removesuffix("?")
-    if request.method == "GET" and here != "/":
-        return redirect("/sign-in", next=here)
-    return redirect("/sign-in")
+    if request.method != "GET":
+        return redirect("/sign-in", unsent=1)
+    return redirect("/sign-in") if here == "/" else redirect("/sign-in", next=here)
 
 
 def _error_page(request: Request, status: int, detail: str) -> Response:
@@ -76,6 +100,7 @@ def _error_page(request: Request, status: int, detail: str) -> Response:
 
 def _viewer(request: Request) -> Session:
     session = sessions.resume(resources_of(request), request.cookies.get(sessions.COOKIE, ""))
+    session.caller.require_role("pull")  # whoever holds a token can make its cookie
     request.state.session = session
     return session
 
@@ -83,12 +108,30 @@ def _viewer(request: Request) -> Session:
 Viewer = Annotated[Session, Depends(_viewer)]
 
 
+def _visitor(request: Request) -> Session | None:
+    try:
+        return _viewer(request)
+    except RefusedError:
+        return None
+
+
+Visitor = Annotated[Session | None, Depends(_visitor)]  # for pages that anyone may see
+
+
 async def _operator(session: Viewer) -> Session:
-    session.caller.require_role("admin")
+    session.caller.require_role("release")
     return session
 
 
 Operator = Annotated[Session, Depends(_operator)]
+
+
+async def _admin(session: Viewer) -> Session:
+    session.caller.require_role("admin")
+    return session
+
+
+Admin = Annotated[Session, Depends(_admin)]
 
 
 async def _form(request: Request) -> dict[str, str]:

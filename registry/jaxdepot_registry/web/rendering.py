@@ -1,5 +1,6 @@
 """Templates, and the filters that put numbers and times into words."""
 
+import json
 import re
 from datetime import datetime
 from typing import Any
@@ -9,24 +10,33 @@ import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
+from jaxdepot.protocol import wording
 from jaxdepot.protocol.documents import encode
-from jaxdepot.protocol.target import runner_needed
 from jaxdepot_registry.database import now
+
+DONE_COOKIE = "jaxdepot_done"  # names the change just made, for the next page to mention once
 
 _DIGEST = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{52}\b")
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: object) -> Response:
     """Return a page, made from a template and these values."""
+    done = request.cookies.get(DONE_COOKIE)
     page = _TEMPLATES.get_template(f"{template}.html").render(
-        session=getattr(request.state, "session", None), query=dict(request.query_params), **values
+        session=getattr(request.state, "session", None),
+        query=dict(request.query_params),
+        done=done,
+        **values,
     )
-    return HTMLResponse(page, status)
+    response = HTMLResponse(page, status)
+    if done:
+        response.delete_cookie(DONE_COOKIE, httponly=True)
+    return response
 
 
 def _url(path: str, /, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def _count(number: int, noun: str = "") -> str:
@@ -68,6 +78,10 @@ def _plain(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def _sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
 def _brief(value: Any) -> str:
     return _DIGEST.sub(r"\1", _plain(value))
 
@@ -80,7 +94,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(url=_url, share=_share)
+_TEMPLATES.globals.update(url=_url, share=_share, wording=wording)
 _TEMPLATES.filters.update(
     number=_count,
     duration=_duration,
@@ -88,5 +102,6 @@ _TEMPLATES.filters.update(
     ago=_ago,
     plain=_plain,
     brief=_brief,
-    runner=runner_needed,
+    sentence=_sentence,
+    json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
 )

@@ -34,14 +34,20 @@ class Session:
     csrf: str = field(repr=False)  # what this session's forms carry, and no other site can know
 
     @property
+    def may_release(self) -> bool:
+        """Whether the visitor may promote, roll back and yank."""
+        return self.caller.has_role("release")
+
+    @property
     def is_admin(self) -> bool:
-        """Whether the visitor may change things."""
-        return self.caller.role == "admin"
+        """Whether the visitor may read the audit log."""
+        return self.caller.has_role("admin")
 
 
 def begin(resources: Resources, secret: str) -> str:
     """Begin a session, and return its cookie. Raises `RefusedError` for a bad token."""
     caller = resources.authenticator.authenticate(secret)
+    caller.require_role("pull")
     sealed = _seal(secret_hash(secret)).encrypt(secret.encode()).decode()
     return f"{caller.token or _CONFIGURED_ADMIN}.{sealed.rstrip('=')}"
 

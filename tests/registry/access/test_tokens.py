@@ -1,5 +1,6 @@
 import re
 import time
+from unittest import mock
 
 import httpx
 import pytest
@@ -7,21 +8,34 @@ import sqlalchemy as sa
 from fastapi.routing import iter_route_contexts
 
 from jaxdepot.protocol.access import ROLES
+from jaxdepot.protocol.documents import encode
+from jaxdepot.protocol.reporting import ReportBatch
+from jaxdepot_registry.access.authentication import Authenticator
+from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.access.tables import audit_log, tokens
 from jaxdepot_registry.app import create_app
+from jaxdepot_registry.resources import Resources
+from jaxdepot_registry.web import sessions
 from tests.registry.web.visiting import csrf_of, signed_in
 from tests.support.artifacts import fake_artifact, plan, push, resolve
 from tests.support.reports import boot, send_reports
+
+ADMITTED = {
+    "robot": {"robot", "pull", "push", "release", "admin"},
+    "pull": {"pull", "push", "release", "admin"},
+    "push": {"push", "admin"},
+    "release": {"release", "admin"},
+    "admin": {"admin"},
+}
 
 # The least role of every route; None for those that need no token.
 ROUTES = {
     "GET /healthz": None,
     "GET /readyz": None,
     "GET /metrics": "pull",
-    "GET /docs": None,
     "GET /openapi.json": None,
-    "POST /v1/resolve": "pull",
-    "GET /v1/blobs/{digest}": "pull",
+    "POST /v1/resolve": "robot",
+    "GET /v1/blobs/{digest}": "robot",
     "GET /v1/programs": "pull",
     "GET /v1/programs/{name}": "pull",
     "GET /v1/programs/{name}/diff": "pull",
@@ -31,8 +45,8 @@ ROUTES = {
     "GET /v1/programs/{name}/channels/{channel}": "pull",
     "GET /v1/programs/{name}/channels/{channel}/history": "pull",
     "GET /v1/artifacts": "pull",
-    "GET /v1/artifacts/{id}": "pull",
-    "POST /v1/reports": "pull",
+    "GET /v1/artifacts/{id}": "robot",
+    "POST /v1/reports": "robot",
     "GET /v1/fleet": "pull",
     "GET /v1/fleet/targets": "pull",
     "GET /v1/fleet/robots": "pull",
@@ -41,10 +55,12 @@ ROUTES = {
     "PUT /v1/blobs/{digest}": "push",
     "POST /v1/artifacts": "push",
     "POST /v1/artifacts/{id}/signatures": "push",
-    "POST /v1/programs/{name}/channels/{channel}/promote": "admin",
-    "POST /v1/programs/{name}/channels/{channel}/rollback": "admin",
-    "PUT /v1/programs/{name}/versions/{version}/yank": "admin",
-    "DELETE /v1/programs/{name}/versions/{version}/yank": "admin",
+    "POST /v1/programs/{name}/channels/{channel}/promote": "release",
+    "POST /v1/programs/{name}/channels/{channel}/rollback": "release",
+    "PUT /v1/programs/{name}/versions/{version}/yank": "release",
+    "DELETE /v1/programs/{name}/versions/{version}/yank": "release",
+    "POST /v1/releases/promote": "release",
+    "POST /v1/releases/rollback": "release",
     "GET /v1/audit": "admin",
     "GET /v1/tokens": "admin",
     "POST /v1/tokens": "admin",
@@ -59,7 +75,14 @@ PAGES = {
     "POST /sign-in": None,
     "GET /static/style.css": None,
     "GET /static/icon.svg": None,
+    "GET /help": None,
+    "GET /docs": None,
     "GET /": "pull",
+    "GET /releases": "pull",
+    "GET /releases/promote": "release",
+    "POST /releases/promote": "release",
+    "GET /releases/rollback": "release",
+    "POST /releases/rollback": "release",
     "GET /programs/{name}": "pull",
     "GET /programs/{name}/diff": "pull",
     "GET /programs/{name}/versions/{number}": "pull",
@@ -67,12 +90,12 @@ PAGES = {
     "GET /fleet": "pull",
     "GET /fleet/robots": "pull",
     "GET /audit": "admin",
-    "GET /programs/{name}/promote": "admin",
-    "POST /programs/{name}/channels/{channel}/promote": "admin",
-    "GET /programs/{name}/channels/{channel}/rollback": "admin",
-    "POST /programs/{name}/channels/{channel}/rollback": "admin",
-    "GET /programs/{name}/versions/{number}/yank": "admin",
-    "POST /programs/{name}/versions/{number}/yank": "admin",
+    "GET /programs/{name}/promote": "release",
+    "POST /programs/{name}/channels/{channel}/promote": "release",
+    "GET /programs/{name}/channels/{channel}/rollback": "release",
+    "POST /programs/{name}/channels/{channel}/rollback": "release",
+    "GET /programs/{name}/versions/{number}/yank": "release",
+    "POST /programs/{name}/versions/{number}/yank": "release",
     "POST /sign-out": "pull",
 }
 
@@ -100,13 +123,13 @@ def test_each_route_admits_exactly_the_roles_in_the_table(registry, name, role):
             status = call(http, route, name).status_code
             if least and role not in ROLES:
                 assert status == 401, route
-            elif least and ROLES.index(role) < ROLES.index(least):
+            elif least and role not in ADMITTED[least]:
                 assert status == 403, route
             else:
                 assert status in (200, 400, 404), route
 
 
-@pytest.mark.parametrize("role", ["", *ROLES])
+@pytest.mark.parametrize("role", ["", *sorted(ADMITTED["pull"])])
 def test_each_page_admits_exactly_the_roles_in_the_table(registry, name, role):
     with signed_in(registry, registry.token(role)) if role else registry.http() as visitor:
         form = {"csrf": csrf_of(visitor) if role else "", "token": registry.token("pull")}
@@ -114,24 +137,55 @@ def test_each_page_admits_exactly_the_roles_in_the_table(registry, name, role):
             answer = call(visitor, page, name, data=form)
             if least and not role:
                 assert answer.headers["location"].startswith("/sign-in"), page
-            elif least and ROLES.index(role) < ROLES.index(least):
+            elif least and role not in ADMITTED[least]:
                 assert answer.status_code == 403, page
             else:
                 assert answer.status_code in (200, 303, 400, 404), page
                 assert ("sign-in" in answer.headers.get("location", "")) == ("sign-out" in page)
 
 
-def test_patterns_limit_every_page(registry, http, name):
+def test_a_robots_token_opens_no_page(registry, database):
+    token = registry.token("robot")
+    with registry.http("") as visitor:
+        assert visitor.post("/sign-in", data={"token": token}).status_code == 403
+        # Its holder has all that a cookie is made from.
+        with mock.patch.object(Caller, "require_role"):
+            cookie = sessions.begin(
+                Resources(None, database, None, Authenticator(database, None)), token
+            )
+        assert (
+            visitor.get("/fleet", headers={"Cookie": f"{sessions.COOKIE}={cookie}"}).status_code
+            == 403
+        )
+
+
+def test_a_token_that_is_bound_to_a_robot_speaks_for_no_other(registry, http, name):
     push(http, fake_artifact(name))
+    with registry.http(registry.token("robot", robot_id="arm-1")) as robot:
+        for robot_id in ("arm-1", None):
+            assert resolve(robot, f"{name}@latest", robot_id=robot_id).answers[0].offers
+        with pytest.raises(httpx.HTTPStatusError, match="robot_not_allowed"):
+            resolve(robot, f"{name}@latest", robot_id="arm-2")
+        batch = ReportBatch((boot(name, "arm-2"), boot(name, "arm-1")))
+        receipt = robot.post("/v1/reports", content=encode(batch)).json()
+    assert (receipt["accepted"], [each["index"] for each in receipt["refused"]]) == (1, [0])
+    for role, robot_id in ("pull", "arm-1"), ("robot", " "), ("robot", "a\nb"):
+        body = {"name": "x", "role": role, "robot_id": robot_id}
+        assert "robot id" in http.post("/v1/tokens", json=body).json()["detail"]
+
+
+def test_patterns_limit_every_page(registry, http, name):
+    push(http, fake_artifact(name, release="1"))
     send_reports(http, boot(name))
     with signed_in(registry, registry.token("admin", patterns=["other-*"])) as visitor:
         fields = {"csrf": csrf_of(visitor), "channel": "latest", "program": name}
-        fields |= dict.fromkeys(["version", "revision", "before", "after"], 1)
+        fields |= dict.fromkeys(["version", "revision", "before", "after", "release"], 1)
+        fields |= {"revisions": f"{name}=1"}
         for page in PAGES:
-            if "{name}" in page or "/fleet" in page:
+            if "{name}" in page or "/fleet" in page or "/releases/" in page:
                 answer = call(visitor, page, name, data=fields, params=fields)
                 assert (answer.status_code, "is limited to" in answer.text) == (403, True), page
-        for path in ("/", "/fleet", "/fleet/robots", "/audit"):
+        for path in ("/", "/fleet", "/fleet/robots", "/audit", "/releases", "/releases?release=1"):
             assert name not in visitor.get(path).raise_for_status().text
 
 

@@ -91,7 +91,14 @@ def test_a_target_is_served_as_soon_as_ci_builds_it(run, http, name, asks, versi
     send_reports(http, boot(name), *(boot(name, robot, **MISS, **asks) for robot in "ab"))
     signature = sha256(SMALL.encode())
     assert targets(http, name) == (
-        FleetTarget(name, OLD, 2, (signature,), False, (Gap(version, signature, SMALL, 2),)),
+        FleetTarget(
+            name,
+            OLD,
+            2,
+            (signature,),
+            False,
+            (Gap(version, signature, SMALL, 2, release=str(version)),),
+        ),
         FleetTarget(name, MACHINE, 1, (signature,), True),
     )
     assert "runner with jax 0.6.2" in run("fleet NAME")

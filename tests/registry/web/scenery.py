@@ -37,7 +37,7 @@ def populate(http, name, robots):
 
 def _report(name, number, chance):
     robot = f"arm-{number:04}"
-    version = 3 if rollout_rank(name, robot) < 20 else 2
+    version = 3 if rollout_rank(None, robot) < 20 else 2
     machine = OLD if number % 8 == 0 else ARM if number % 3 == 0 else MACHINE
     inputs = LONG if number % 5 == 0 and machine != OLD else SHORT
     source = "cache" if version == 2 and chance.random() < 0.8 else "registry"

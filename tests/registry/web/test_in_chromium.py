@@ -126,7 +126,7 @@ def test_an_operator_promotes_rolls_back_and_yanks(page, registry, http, name):
     page.get_by_label("Percent").fill("50")
     press(page, "Promote…")
     expect(page.get_by_role("alert")).to_contain_text("jaxlib 0.6.2")
-    page.get_by_label("all the same").check()
+    page.get_by_label("in spite of the warnings").check()
     press(page, "Promote")
     assert stable() == (2, {"version": 3, "percent": 50})
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from jaxdepot.cli import commands
+from jaxdepot.cli.output import escape_unprintable
 from jaxdepot.errors import Error
 from jaxdepot.protocol.errors import excerpt
 from jaxdepot.version import __version__
@@ -48,6 +49,7 @@ def main(verbose: bool) -> None:
 
     Commands find the registry through JAXDEPOT_URL and JAXDEPOT_TOKEN, or a settings file.
     """
+    escape_unprintable()
     if verbose:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("jaxdepot").setLevel(logging.DEBUG)

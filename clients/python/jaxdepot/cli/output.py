@@ -1,6 +1,10 @@
 """Tables, JSON and warnings. Data goes to standard output, and all else to standard error."""
 
+import io
+import json
 import os
+import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
@@ -13,8 +17,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def print_json(value: object) -> None:
-    """Print a value as indented JSON."""
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+    """Print a value as indented JSON, in ASCII so that no encoding changes it."""
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    click.echo(re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text))
+
+
+def escape_unprintable() -> None:
+    """Make standard output escape what its encoding lacks, as standard error does."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:

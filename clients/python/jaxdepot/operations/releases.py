@@ -1,9 +1,23 @@
 """Finding versions, and moving channels."""
 
+from collections.abc import Iterable
+
 from jaxdepot.errors import InvalidError, RegistryError
-from jaxdepot.protocol.browsing import Artifact, Version
-from jaxdepot.protocol.names import Reference, channel_name, program_name
-from jaxdepot.protocol.releasing import Channel
+from jaxdepot.protocol.browsing import Version
+from jaxdepot.protocol.names import (
+    Reference,
+    channel_name,
+    program_name,
+    unknown_version,
+    version_or_label,
+)
+from jaxdepot.protocol.releasing import (
+    Channel,
+    Outcome,
+    ReleasePromoteRequest,
+    ReleaseRollbackRequest,
+    check_programs,
+)
 from jaxdepot.remote.registry import RegistryClient
 
 
@@ -38,11 +52,52 @@ def find_version(registry: RegistryClient, text: str) -> Version:
     raise InvalidError(f"{reference.name} has no {lacks}: see `jaxdepot ls {reference.name}`")
 
 
-def versions_with_same_code(registry: RegistryClient, program: str, version: int) -> list[int]:
-    """Return the versions, not yanked, that share a program hash with this one."""
-    own = registry.list("/v1/artifacts", Artifact, program=program, version=version)
-    found = (
-        registry.list("/v1/artifacts", Artifact, program=program, program_hash=program_hash)
-        for program_hash in {artifact.program_hash for artifact in own}
-    )
-    return sorted({a.version for artifacts in found for a in artifacts if not a.yanked})
+def version_named(registry: RegistryClient, program: str, text: str) -> int:
+    """Return the number of the version that a person means by a number or a release label."""
+    number, label = version_or_label(text)
+    path = f"/v1/programs/{program}/versions"
+    if number:
+        try:
+            return registry.call("GET", f"{path}/{number}", Version).version
+        except RegistryError as error:
+            if error.code != "unknown_version":
+                raise
+    for version in registry.list(path, Version, release=label, limit=1):
+        return version.version
+    raise unknown_version(program, text)
+
+
+def find_version_of(registry: RegistryClient, name: str, text: str) -> Version:
+    """Return a program's version by its number, a channel that serves it, or its label."""
+    program, word = program_name(name), text.strip().lower()
+    channels = registry.list(f"/v1/programs/{program}/channels", Channel)
+    is_channel = any(channel.name == word for channel in channels)
+    which = word if is_channel else version_named(registry, program, text)
+    return find_version(registry, f"{program}@{which}")
+
+
+def promote_release(
+    registry: RegistryClient,
+    label: str,
+    names: Iterable[str],
+    channel: str,
+    percent: int,
+    halt_after: int | None,
+    force: bool,
+) -> Outcome:
+    """Point a channel of several programs at their versions with one label."""
+    revisions = _revisions(registry, names, channel)
+    request = ReleasePromoteRequest(label, channel, revisions, percent, force, halt_after)
+    return registry.call("POST", "/v1/releases/promote", Outcome, request)
+
+
+def roll_back_release(registry: RegistryClient, names: Iterable[str], channel: str) -> Outcome:
+    """Take back the last change to a channel of several programs."""
+    request = ReleaseRollbackRequest(channel, _revisions(registry, names, channel))
+    return registry.call("POST", "/v1/releases/rollback", Outcome, request)
+
+
+def _revisions(registry: RegistryClient, names: Iterable[str], channel: str) -> dict[str, int]:
+    programs = dict.fromkeys(map(program_name, names))
+    check_programs(programs)
+    return {name: current_revision(registry, channel_path(name, channel)) for name in programs}

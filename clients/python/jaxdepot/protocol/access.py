@@ -8,8 +8,8 @@ from typing import Any, Literal
 from jaxdepot.protocol.documents import check_text
 from jaxdepot.protocol.errors import InvalidError, excerpt
 
-Role = Literal["pull", "push", "admin"]
-ROLES: tuple[Role, ...] = ("pull", "push", "admin")  # each may do all that the earlier ones may
+Role = Literal["robot", "pull", "push", "release", "admin"]
+ROLES: tuple[Role, ...] = ("robot", "pull", "push", "release", "admin")
 
 MAX_PATTERNS = 32
 MAX_LIFETIME = 100 * 365 * 86400
@@ -35,6 +35,7 @@ class TokenRequest:
     role: Role
     patterns: tuple[str, ...] = ()  # the programs that it may touch; empty for all
     expires_in: int | None = None  # seconds; None for never
+    robot_id: str | None = None  # the one robot that may use it; None for any
 
     def __post_init__(self) -> None:
         check_text(self.name.strip(), "a token's name", 128)
@@ -46,6 +47,12 @@ class TokenRequest:
             name_pattern(pattern)
         if self.expires_in is not None and not 1 <= self.expires_in <= MAX_LIFETIME:
             raise InvalidError("a token expires after 1 second to 100 years, or never")
+        if self.robot_id is not None:
+            check_text(self.robot_id, "the robot id", 128)
+            if not self.robot_id.strip():
+                raise InvalidError("the robot id is empty: leave it out for a token of any robot")
+            if self.role != "robot":
+                raise InvalidError(f"only the robot role is bound to a robot id, not {self.role}")
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,12 @@ class Token:
 
     id: int
     name: str
-    role: Role
+    role: str  # one of `ROLES`, or one that a later registry adds
     patterns: tuple[str, ...]
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+    robot_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from jaxdepot.protocol.manifest import Provenance
 from jaxdepot.protocol.outline import Difference
-from jaxdepot.protocol.releasing import Channel
+from jaxdepot.protocol.releasing import Channel, Outcome
 from jaxdepot.protocol.signing import Signature
 from jaxdepot.protocol.target import Target
 
@@ -47,6 +47,7 @@ class Version:
     yanked: bool
     yank_reason: str
     created_at: datetime
+    outcome: Outcome | None = None  # only in the answer to a yank, or to its undoing
 
 
 @dataclass(frozen=True)

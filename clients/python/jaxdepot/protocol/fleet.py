@@ -38,6 +38,10 @@ class Gap:
     signature: str | None  # None when the robots never got far enough to have one
     inputs: str
     robots: int
+    # How the version was pushed, and so how to push to it again:
+    release: str | None = None
+    commit: str | None = None
+    specs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,11 +88,14 @@ class TraceGroup:
 
 @dataclass(frozen=True)
 class Cohort:
-    """The robots of one channel whose last load asked for one version."""
+    """The robots of one channel whose last load asked for one version.
+
+    For a staged version, only those that reported since its rollout began.
+    """
 
     version: int
     robots: int
-    failures: int  # they run another version or none, or an artifact killed their process
+    failures: int  # they rejected it, run another version or none, or an artifact crashed them
     misses: int  # they compiled, fell back or failed
 
 
@@ -102,6 +109,20 @@ class RolloutHealth:
     new: Cohort
     old: Cohort
     worse: bool
+    not_compared: int = 0  # robots that `worse` leaves out, since both versions lack their build
+    halt_after: int | None = None
+    release: str | None = None  # the staged version's label
+    staged_with: tuple[str, ...] = ()  # the other programs that were promoted with it
+
+
+@dataclass(frozen=True)
+class Halt:
+    """A rollout that the registry ended, on a channel that has not moved since."""
+
+    program: str
+    channel: str
+    reason: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -121,3 +142,4 @@ class Fleet:
     unserved: tuple[FleetTarget, ...]  # what CI must build
     traced_hits: int = 0  # the `hits` that skipped the compile, but not the trace
     traces: tuple[TraceGroup, ...] = ()  # those hits, the most common first
+    halts: tuple[Halt, ...] = ()

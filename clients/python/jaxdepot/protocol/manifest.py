@@ -9,6 +9,7 @@ from jaxdepot.protocol.names import program_name, release_label
 from jaxdepot.protocol.target import Target
 
 FORMAT = 1
+SPECS_LENGTH = 1024
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ class Provenance:
     git_dirty: bool = False
     ci_run: str | None = None
     unchecked: bool = False  # a native build for another CPU, which the push was told not to run
+    specs: tuple[str, ...] = ()  # the MODULE:ATTR arguments of `jaxdepot push`
 
     def __post_init__(self) -> None:
         check_text(self.git_commit or "", "git_commit", 64)
         check_text(self.ci_run or "", "ci_run", 512)
+        check_text(" ".join(self.specs), "specs", SPECS_LENGTH)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,28 @@ def version_number(text: str) -> int:
     return int(digits)
 
 
+def version_or_label(text: str) -> tuple[int | None, str]:
+    """Return the version number that a person's text can mean, if any, and the label.
+
+    The number counts if such a version exists. `==7` means only the label.
+    """
+    word = text.strip()
+    label = word.removeprefix("==")
+    if not _LABEL.fullmatch(label):
+        raise InvalidError(
+            f"{excerpt(text)} is no version number or release label: `jaxdepot ls NAME` shows both"
+        )
+    is_number = _NUMBER.fullmatch(word) and 1 <= int(word) <= MAX_VERSION
+    return int(word) if is_number else None, label
+
+
+def unknown_version(program: str, text: str) -> InvalidError:
+    """Return the error for text that is neither the number nor the label of a version."""
+    number, label = version_or_label(text)
+    what = f"version {number}" if number else f"version number or release label {label!r}"
+    return InvalidError(f"{program} has no {what}: see `jaxdepot ls {program}`")
+
+
 def check_version(number: int | None) -> None:
     """Require None, or a version number within the limit."""
     if number is not None and not 1 <= number <= MAX_VERSION:

@@ -1,13 +1,16 @@
 """Channels, rollouts and yanks."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from jaxdepot.protocol.documents import check_text
 from jaxdepot.protocol.errors import InvalidError, excerpt
-from jaxdepot.protocol.names import MAX_VERSION
+from jaxdepot.protocol.names import MAX_VERSION, channel_name, program_name, release_label
 
 REASON_LENGTH = 500
+MAX_PROGRAMS = 100  # in one release
+MAX_HALT_AFTER = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,20 @@ class Channel:
     rollout: Rollout | None
     revision: int  # counts its moves
     updated_at: datetime
+    rollout_stopped: bool = False  # the staged version is yanked, so no robot gets it
+    halt_after: int | None = None  # the rollout ends once this many robots have failed
+
+
+@dataclass(frozen=True)
+class ChannelYank:
+    """A yank, or its undoing, that changed what a channel serves."""
+
+    version: int
+    yanked: bool  # False where it was restored
+    staged: bool  # whether it is the version of the channel's rollout
+    serving: int | None  # from then on
+    actor: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -36,21 +53,39 @@ class ChannelMove:
     """One line of a channel's history: where it pointed from then on."""
 
     revision: int
-    action: str  # "push", "promote" or "rollback"
+    action: str  # "push", "promote", "rollback" or "halt"
     version: int
     rollout: Rollout | None
     undone: bool  # a rollback took it back, so the channel never returns to it by itself
     actor: str
     at: datetime
+    forced: bool = False  # it was promoted in spite of warnings
+    reason: str = ""  # of a halt
+    yanks: tuple[ChannelYank, ...] = ()  # between this move and the next, oldest first
 
 
 @dataclass(frozen=True)
 class ChannelChange:
-    """The outcome of a promotion or a rollback."""
+    """What a promotion, a rollback or a yank did to one channel."""
 
     before: Channel | None
     after: Channel
-    warnings: tuple[str, ...] = ()  # those that `force` overrode
+    warnings: tuple[str, ...] = ()  # about this channel's robots
+    robots: int = 0  # that last loaded the program through this channel
+
+    @property
+    def is_move(self) -> bool:
+        """Whether the channel is any different."""
+        return self.before != self.after
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one operation did to all the channels that it touched."""
+
+    changes: tuple[ChannelChange, ...]
+    warnings: tuple[str, ...] = ()  # those of every change, then those about the whole
+    forced: bool = False  # whether some of them need `force`
 
 
 @dataclass(frozen=True)
@@ -61,17 +96,44 @@ class PromoteRequest:
     revision: int  # the channel's, as last seen; 0 for a new channel
     percent: int = 100
     force: bool = False
+    halt_after: int | None = None  # None keeps the limit of a rollout that is widened
 
     def __post_init__(self) -> None:
         if not 1 <= self.version <= MAX_VERSION:
             raise InvalidError(
                 f"{excerpt(self.version)} is no version number: versions count 1, 2, 3 …"
             )
-        if not 1 <= self.percent <= 100:
-            raise InvalidError(
-                f"percent must be from 1 to 100, not {excerpt(self.percent)}; "
-                "to end a rollout, roll back"
-            )
+        check_staging(self.percent, self.halt_after)
+
+
+@dataclass(frozen=True)
+class ReleasePromoteRequest:
+    """Points one channel of several programs at their versions with one label."""
+
+    release: str
+    channel: str
+    revisions: dict[str, int]  # by program: its channel's, as last seen; 0 for a new channel
+    percent: int = 100
+    force: bool = False
+    halt_after: int | None = None
+
+    def __post_init__(self) -> None:
+        release_label(self.release)
+        channel_name(self.channel)
+        check_programs(self.revisions)
+        check_staging(self.percent, self.halt_after)
+
+
+@dataclass(frozen=True)
+class ReleaseRollbackRequest:
+    """Takes back the last change to one channel of several programs."""
+
+    channel: str
+    revisions: dict[str, int]  # by program: its channel's, as last seen
+
+    def __post_init__(self) -> None:
+        channel_name(self.channel)
+        check_programs(self.revisions)
 
 
 @dataclass(frozen=True)
@@ -89,3 +151,27 @@ class YankRequest:
 
     def __post_init__(self) -> None:
         check_text(self.reason, "the reason", REASON_LENGTH)
+
+
+def check_staging(percent: int, halt_after: int | None) -> None:
+    """Require a share of robots, and a limit on failures that has a rollout to end."""
+    if not 1 <= percent <= 100:
+        raise InvalidError(
+            f"percent must be from 1 to 100, not {excerpt(percent)}; to end a rollout, roll back"
+        )
+    if halt_after is None:
+        return
+    if not 1 <= halt_after <= MAX_HALT_AFTER:
+        raise InvalidError(
+            f"halt-after must be from 1 to {MAX_HALT_AFTER:,} robots, not {excerpt(halt_after)}"
+        )
+    if percent == 100:
+        raise InvalidError("halt-after ends a rollout, so it needs a percent below 100")
+
+
+def check_programs(names: Collection[str]) -> None:
+    """Require the names of some programs, each once."""
+    if not 1 <= len(names) <= MAX_PROGRAMS:
+        raise InvalidError(f"name from 1 to {MAX_PROGRAMS} programs, not {len(names):,}")
+    if len({program_name(name) for name in names}) < len(names):
+        raise InvalidError("a program is named twice")

@@ -13,11 +13,11 @@ from jaxdepot.errors import BuildError, InvalidError
 from jaxdepot.program import Program
 from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.errors import excerpt
-from jaxdepot.protocol.fleet import FleetTarget
 from jaxdepot.protocol.target import NATIVE, Target, runner_needed
 from jaxdepot.publish.build import Build, build, with_keys_checked
 from jaxdepot.publish.build_native import NativeTarget, build_native
 from jaxdepot.publish.build_target import BuildTarget
+from jaxdepot.publish.gaps import fleet_targets, gaps_elsewhere, labels_to_join
 from jaxdepot.publish.upload import Publisher
 from jaxdepot.publish.verify.lookup_key import by_reference
 from jaxdepot.publish.verify.results import RUN_SECONDS
@@ -116,7 +116,7 @@ def push(
     options: PushOptions, cpus: Sequence[str] = (), target: Target | None = None
 ) -> Sequence[Pushed]:
     """Push for each baseline, for a target, or for this machine."""
-    publisher = Publisher(Settings.load(), options.release, options.latest)
+    publisher = Publisher(Settings.load(), options.release, options.latest, options.specs)
     names: list[str | None] = [*dict.fromkeys(cpu_named(cpu).name for cpu in cpus)] or [None]
     plans = {cpu: _plan(options, cpu, target) for cpu in names}
     is_prepared = os.environ.pop(_PREPARED, None)
@@ -208,12 +208,12 @@ def push_for_fleet(options: PushOptions) -> FleetPush:
     Publisher(Settings.load(), options.release, options.latest)  # checks the settings
     # The programs' modules may set JAX's variables, and each build must start without those.
     environment = os.environ.copy()
-    names = sorted({program.name for program in options.programs()})
+    programs, registry, result = options.programs(), connect(), FleetPush()
+    reported = fleet_targets(registry, programs)
+    is_labelled = options.release is not None or not reported
+    labels = [options.release] if is_labelled else labels_to_join(registry, programs, reported)
     os.environ.clear()
     os.environ.update(environment)
-    registry, result = connect(), FleetPush()
-    path = "/v1/fleet/targets"
-    reported = [kind for name in names for kind in registry.list(path, FleetTarget, program=name)]
     if not reported:
         result.notes.append("no robot has reported these programs: building for this runner")
         result.pushed.extend(push(options))
@@ -229,10 +229,12 @@ def push_for_fleet(options: PushOptions) -> FleetPush:
             result.unbuilt.append(Unbuilt(kind.target, kind.robots, runner_needed(kind.target)))
         if plan is None:
             continue
-        try:
-            result.pushed.extend(_push_elsewhere(options, plan.build_target, None, kind.target))
-        except BuildError as error:
-            result.failures.append(str(error))
+        for each in (replace(options, release=label) for label in labels):
+            try:
+                result.pushed.extend(_push_elsewhere(each, plan.build_target, None, kind.target))
+            except BuildError as error:
+                result.failures.append(str(error))
+    result.notes.extend(gaps_elsewhere(reported, result.pushed) if result.pushed else ())
     built = {(pushed.name, pushed.inputs) for pushed in result.pushed}
     wanted = {(kind.program, gap.inputs) for kind in reported for gap in kind.gaps if gap.inputs}
     for name, inputs in sorted(wanted - built) if built else ():

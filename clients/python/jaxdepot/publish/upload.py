@@ -23,13 +23,20 @@ from jaxdepot.settings import Settings
 class Publisher:
     """Signs and uploads builds. It checks its settings at once, so a mistake costs no compile."""
 
-    def __init__(self, settings: Settings, release: str | None = None, latest: bool = True) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        release: str | None = None,
+        latest: bool = True,
+        specs: tuple[str, ...] = (),
+    ) -> None:
         lookup_key.refuse_nested_push()
         self._registry = RegistryClient(settings)
         self._key = settings.read_signing_key()
         self._trusted = {*settings.trusted_keys, self._key.public}
         self._release = None if release is None else release_label(release)
         self._latest = latest
+        self._specs = specs
 
     def publish(self, built: Build, native: Build | None = None) -> Pushed:
         """Sign and upload a build, and perhaps its native one, and say what there is to say."""
@@ -49,7 +56,7 @@ class Publisher:
         return dataclasses.replace(pushed, native=beside)
 
     def _manifest(self, built: Build) -> Manifest:
-        origin = dataclasses.replace(provenance(), unchecked=not built.was_run)
+        origin = dataclasses.replace(provenance(self._specs), unchecked=not built.was_run)
         return built.bundle.changed(release=self._release, provenance=origin).manifest
 
     def _publish(self, built: Build, latest: bool) -> Pushed:

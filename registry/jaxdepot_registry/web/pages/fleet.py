@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from jaxdepot.protocol.names import program_name, version_number
+from jaxdepot.protocol.names import channel_name, program_name, version_number
+from jaxdepot_registry.errors import RefusedError
 from jaxdepot_registry.fleet import queries
 from jaxdepot_registry.http.requests import resources_of
 from jaxdepot_registry.web import charts
-from jaxdepot_registry.web.guards import PageRoute, Viewer
+from jaxdepot_registry.web.guards import PageRoute, Viewer, redirect
 from jaxdepot_registry.web.parameters import Paged, Text
 from jaxdepot_registry.web.rendering import render
 
@@ -18,7 +19,12 @@ def fleet_page(session: Viewer, request: Request, program: Text = "") -> Respons
     """Show the fleet's summary, for one program or for all."""
     database, caller = resources_of(request).database, session.caller
     name = program_name(program) if program else None
-    fleet = queries.summarise(database, caller, name)
+    try:
+        fleet = queries.summarise(database, caller, name)
+    except RefusedError as error:
+        if error.code != "unknown_program":
+            raise
+        return redirect("/fleet/robots", program=name)  # which takes a part of a name
     times = queries.time_histogram(database, caller, name, charts.TIME_BOUNDS)
     return render(
         request,
@@ -38,21 +44,27 @@ def robots_page(
     program: Text = "",
     robot: Text = "",
     version: Text = "",
+    channel: Text = "",
     source: Text = "",
     cause: Text = "",
     missed: Text = "",
     traced: Text = "",
 ) -> Response:
-    """Show the last load of each robot, or with `robot`, that one's reports."""
+    """Show the last load of each robot, or where `robot` is a whole id, that one's reports."""
+    database = resources_of(request).database
     wanted = queries.LoadFilter(
-        program=program_name(program) if program else None,
+        program=program.lower() or None,
         robot_id=robot or None,
         version=version_number(version) if version else None,
-        source=source or None,
+        channel=channel_name(channel) if channel else None,
+        source={"compiled": None, "own-source": "compiled"}.get(source, source or None),
+        compiled=source == "compiled",
+        by_part=True,
         cause=cause or None,
         missed=bool(missed) or None,
         traced=bool(traced) or None,
     )
-    listing = queries.list_reports if robot else queries.list_robots
-    loads = listing(resources_of(request).database, session.caller, paging, wanted)
-    return render(request, "robots", loads=loads, wanted=wanted, sources=charts.SOURCES)
+    one_robot = robot if robot and queries.is_robot(database, robot) else None
+    listing = queries.list_reports if one_robot else queries.list_robots
+    loads = listing(database, session.caller, paging, wanted)
+    return render(request, "robots", loads=loads, wanted=wanted, one_robot=one_robot)

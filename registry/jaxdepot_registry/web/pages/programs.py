@@ -3,7 +3,6 @@
 from fastapi import APIRouter, Request, Response
 
 from jaxdepot.protocol.browsing import MAX_PAGE_SIZE, Artifact
-from jaxdepot.protocol.names import version_number
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog import browsing, diffing
 from jaxdepot_registry.database import Database, Paging
@@ -32,12 +31,14 @@ def programs_page(session: Viewer, request: Request, paging: Paged, search: Text
 def program_page(session: Viewer, request: Request, name: ProgramName, paging: Paged) -> Response:
     """Show a program's channels, versions and robots."""
     database, caller = resources_of(request).database, session.caller
+    fleet = queries.summarise(database, caller, name)
     return render(
         request,
         "program",
         program=browsing.get_program(database, caller, name),
         versions=browsing.list_versions(database, caller, name, paging),
-        fleet=queries.summarise(database, caller, name),
+        fleet=fleet,
+        robots={use.version: use.robots for use in fleet.versions},
     )
 
 
@@ -60,8 +61,9 @@ def diff_page(
     session: Viewer, request: Request, name: ProgramName, before: Text = "", after: Text = ""
 ) -> Response:
     """Show what differs between two versions."""
-    numbers = version_number(before), version_number(after)
-    diff = diffing.diff_versions(resources_of(request), session.caller, name, *numbers)
+    resources, caller = resources_of(request), session.caller
+    numbers = (browsing.version_named(resources.database, caller, name, v) for v in (before, after))
+    diff = diffing.diff_versions(resources, caller, name, *numbers)
     return render(request, "diff", diff=diff)
 
 

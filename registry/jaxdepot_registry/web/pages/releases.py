@@ -1,126 +1,98 @@
-"""Channels, and changing them. Each change has a page that says what it will do, then a POST.
+"""Releases: the programs that share a label, and moving them together."""
 
-That page carries the channel's revision, so a change that another operator makes meanwhile is
-never overwritten.
-"""
+from collections.abc import Mapping
+from typing import Annotated
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from jaxdepot.protocol.names import channel_name, version_number
-from jaxdepot.protocol.releasing import PromoteRequest, YankRequest
-from jaxdepot_registry.catalog import browsing, channels
-from jaxdepot_registry.errors import RefusedError
-from jaxdepot_registry.http.parameters import ChannelName, ProgramName, VersionNumber
+from jaxdepot.protocol.names import channel_name, program_name, release_label
+from jaxdepot.protocol.releasing import check_programs
+from jaxdepot_registry.catalog import browsing
 from jaxdepot_registry.http.requests import resources_of
-from jaxdepot_registry.releases import operations
-from jaxdepot_registry.web.guards import Operator, PageRoute, SessionForm, Viewer, redirect
-from jaxdepot_registry.web.parameters import Paged, Text, whole_number
+from jaxdepot_registry.releases.promotion import Promotion
+from jaxdepot_registry.releases.rollback import Rollback
+from jaxdepot_registry.web.confirming import Dialog, ask, carry_out
+from jaxdepot_registry.web.guards import Operator, PageRoute, SessionForm, Viewer
+from jaxdepot_registry.web.parameters import Paged, Text, staging, whole_number
 from jaxdepot_registry.web.rendering import render
 
-router = APIRouter(prefix="/programs/{name}", route_class=PageRoute)
+router = APIRouter(prefix="/releases", route_class=PageRoute)
+
+_Programs = Annotated[tuple[str, ...], Query(alias="program")]
 
 
-@router.get("/channels/{channel}")
-def channel_page(
-    session: Viewer, request: Request, name: ProgramName, channel: ChannelName, paging: Paged
-) -> Response:
-    """Show a channel's history."""
+@router.get("")
+def releases_page(session: Viewer, request: Request, paging: Paged, release: Text = "") -> Response:
+    """Show the release labels, or with `release`, the versions that have that one."""
     database, caller = resources_of(request).database, session.caller
-    return render(
-        request,
-        "channel",
-        channel=browsing.get_channel(database, caller, name, channel),
-        moves=browsing.list_moves(database, caller, name, channel, paging),
-    )
+    if not release:
+        return render(request, "releases", labels=browsing.list_releases(database, caller, paging))
+    versions = browsing.versions_of_release(database, caller, release_label(release))
+    return render(request, "release", release=release, versions=versions)
 
 
 @router.get("/promote")
-def promote_page(
+def promote_release_page(
     session: Operator,
     request: Request,
-    name: ProgramName,
+    release: Text = "",
     channel: Text = "",
-    version: Text = "",
-    percent: Text = "100",
+    names: _Programs = (),
 ) -> Response:
-    """Show what a promotion would do, with its warnings."""
-    database, channel = resources_of(request).database, channel_name(channel)
-    wanted = PromoteRequest(version_number(version), 0, whole_number(percent, "percent"))
-    found = browsing.get_version(database, session.caller, name, wanted.version)
-    with database.read() as connection:
-        current = channels.find_channel(connection, name, channel)
-        warnings = operations.promotion_warnings(connection, name, channel, wanted.version)
-    return render(
-        request,
-        "promote",
-        version=found,
-        channel_name=channel,
-        channel=current,
-        percent=wanted.percent,
-        warnings=warnings,
-    )
+    """Show what promoting some programs of a release would do."""
+    check_programs(names)
+    versions = dict.fromkeys(map(program_name, names), release_label(release))
+    promotion = Promotion(channel_name(channel), versions, {}, *staging(request.query_params))
+    return ask(request, session, _promoting(release, promotion))
 
 
-@router.post("/channels/{channel}/promote")
-def promote(
-    session: Operator, request: Request, name: ProgramName, channel: ChannelName, form: SessionForm
+@router.post("/promote")
+def promote_release(session: Operator, request: Request, form: SessionForm) -> Response:
+    """Promote the programs that the submitted form names: all of them, or none."""
+    release, channel = release_label(form.get("release", "")), channel_name(form.get("channel", ""))
+    revisions = _revisions(form)
+    versions = dict.fromkeys(revisions, release)
+    promotion = Promotion(channel, versions, revisions, *staging(form), force="force" in form)
+    return carry_out(request, session, _promoting(release, promotion), form.get("previewed"))
+
+
+@router.get("/rollback")
+def roll_back_release_page(
+    session: Operator, request: Request, channel: Text = "", names: _Programs = ()
 ) -> Response:
-    """Promote a version, as the submitted form says."""
-    wanted = PromoteRequest(
-        version_number(form.get("version", "")),
-        whole_number(form.get("revision", ""), "revision"),
-        whole_number(form.get("percent", "100"), "percent"),
-        force="force" in form,
-    )
-    try:
-        operations.promote(resources_of(request).database, session.caller, name, channel, wanted)
-    except RefusedError as error:
-        if error.code != "needs_force":
-            raise
-        # Robots reported after the page was drawn. Drawn again, it shows their needs.
-        again = {"channel": channel, "version": wanted.version, "percent": wanted.percent}
-        return redirect(f"/programs/{name}/promote", **again)
-    return redirect(f"/programs/{name}", done="promote")
+    """Show where rolling several programs back would lead."""
+    check_programs(names)
+    rollback = Rollback(channel_name(channel), dict.fromkeys(map(program_name, names)))
+    return ask(request, session, _rolling_back(rollback))
 
 
-@router.get("/channels/{channel}/rollback")
-def rollback_page(
-    session: Operator, request: Request, name: ProgramName, channel: ChannelName
-) -> Response:
-    """Show where a rollback would lead."""
-    database = resources_of(request).database
-    current = browsing.get_channel(database, session.caller, name, channel)
-    with database.read() as connection:
-        earlier = channels.last_good_move(connection, name, channel, other_than=current.version)
-    destination = current.serving if current.rollout else earlier and earlier.version
-    return render(request, "rollback", channel=current, destination=destination)
+@router.post("/rollback")
+def roll_back_release(session: Operator, request: Request, form: SessionForm) -> Response:
+    """Roll back the programs that the submitted form names: all of them, or none."""
+    rollback = Rollback(channel_name(form.get("channel", "")), _revisions(form))
+    return carry_out(request, session, _rolling_back(rollback), form.get("previewed"))
 
 
-@router.post("/channels/{channel}/rollback")
-def roll_back(
-    session: Operator, request: Request, name: ProgramName, channel: ChannelName, form: SessionForm
-) -> Response:
-    """Roll a channel back, if it is still as its form showed it."""
-    revision = whole_number(form.get("revision", ""), "revision")
-    operations.roll_back(resources_of(request).database, session.caller, name, channel, revision)
-    return redirect(f"/programs/{name}", done="rollback")
+def _revisions(form: Mapping[str, str]) -> dict[str, int]:
+    """Read the field that says "ekf=3 policy=5"."""
+    pairs = [word.partition("=") for word in form.get("revisions", "").split()]
+    check_programs([name for name, _, _ in pairs])
+    return {program_name(name): whole_number(seen, "a revision") for name, _, seen in pairs}
 
 
-@router.get("/versions/{number}/yank")
-def yank_page(
-    session: Operator, request: Request, name: ProgramName, number: VersionNumber
-) -> Response:
-    """Show the form that yanks or restores a version."""
-    version = browsing.get_version(resources_of(request).database, session.caller, name, number)
-    return render(request, "yank", version=version)
+def _promoting(release: str, promotion: Promotion) -> Dialog:
+    fields = {
+        "release": release,
+        "channel": promotion.channel,
+        "percent": promotion.percent,
+        "halt_after": promotion.halt_after,
+    }
+    subject, back = f"release {release} to {promotion.channel}", urlencode({"release": release})
+    return Dialog(promotion, "Promote", subject, "/releases/promote", f"/releases?{back}", fields)
 
 
-@router.post("/versions/{number}/yank")
-def yank(
-    session: Operator, request: Request, name: ProgramName, number: VersionNumber, form: SessionForm
-) -> Response:
-    """Yank or restore a version, as the submitted form says."""
-    database, yanked = resources_of(request).database, "undo" not in form
-    reason = YankRequest(form.get("reason", "").strip()).reason
-    operations.set_yanked(database, session.caller, name, number, yanked, reason)
-    return redirect(f"/programs/{name}", done="yank" if yanked else "restore")
+def _rolling_back(rollback: Rollback) -> Dialog:
+    subject = f"{', '.join(sorted(rollback.revisions))} on {rollback.channel}"
+    fields = {"channel": rollback.channel}
+    return Dialog(rollback, "Roll back", subject, "/releases/rollback", "/", fields)

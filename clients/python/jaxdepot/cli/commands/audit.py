@@ -14,7 +14,7 @@ from jaxdepot.remote.registry import connect
 
 @click.command("audit")
 @click.argument("name", required=False)
-@click.option("--action", help="Only this kind of change, such as channel.promote.")
+@click.option("--action", help="Only this kind of change, such as promote or version.yank.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True)
 @json_option
 def command(name: str | None, action: str | None, limit: int, as_json: bool) -> None:

@@ -6,17 +6,8 @@ from jaxdepot.cli.output import json_option, print_json, print_table, when
 from jaxdepot.operations.releases import channel_path
 from jaxdepot.protocol.names import program_name
 from jaxdepot.protocol.releasing import Channel, ChannelMove, Rollout
+from jaxdepot.protocol.wording import describe_move, describe_yank, what_it_serves
 from jaxdepot.remote.registry import connect
-
-
-def what_it_serves(channel: Channel) -> str:
-    """Put a channel's version, yank and rollout in words."""
-    served = f"version {channel.serving}" if channel.serving else "nothing"
-    if channel.serving != channel.version:
-        served += f" (in place of the yanked version {channel.version})"
-    if channel.rollout:
-        served += f", with {_staged(channel.rollout)} of robots"
-    return served
 
 
 @click.command("channels")
@@ -44,13 +35,15 @@ def _print_history(moves: list[ChannelMove], as_json: bool) -> None:
     if as_json:
         print_json(moves)
         return
-    headings = "revision", "action", "version", "rollout", "by", "at", "state"
+    headings = "revision", "action", "version", "rollout", "by", "at", "what happened"
     print_table(headings, map(_cells, moves))
 
 
 def _cells(move: ChannelMove) -> tuple[object, ...]:
     pointed = move.revision, move.action, move.version, _staged(move.rollout)
-    return *pointed, move.actor, when(move.at), "rolled back" * move.undone
+    events = [describe_move(move) + " (rolled back since)" * move.undone]
+    events += (f"at {when(yank.at)}, {yank.actor} {describe_yank(yank)}" for yank in move.yanks)
+    return *pointed, move.actor, when(move.at), "; ".join(events)
 
 
 def _staged(rollout: Rollout | None) -> str:

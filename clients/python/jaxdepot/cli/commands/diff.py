@@ -2,9 +2,10 @@
 
 import click
 
-from jaxdepot.cli.output import json_option, print_fields, print_json, print_table, warn
+from jaxdepot.cli.output import json_option, print_fields, print_json, print_table, warn, when
+from jaxdepot.operations.releases import version_named
 from jaxdepot.protocol.browsing import Artifact, Comparison, VersionDiff
-from jaxdepot.protocol.names import program_name, version_number
+from jaxdepot.protocol.names import program_name
 from jaxdepot.remote.registry import connect
 
 
@@ -16,11 +17,12 @@ from jaxdepot.remote.registry import connect
 def command(name: str, before: str, after: str, as_json: bool) -> None:
     """Show the functions, constants, inputs, libraries and settings that differ between versions.
 
-    For example: jaxdepot diff ilqr 3 4
+    Each is a number or a release label. For example: jaxdepot diff ilqr 3 2.1.0
     """
-    path = f"/v1/programs/{program_name(name)}/diff"
-    versions = {"before": version_number(before), "after": version_number(after)}
-    diff = connect().call("GET", path, VersionDiff, params=versions)
+    registry, program = connect(), program_name(name)
+    typed = {"before": before, "after": after}
+    versions = {side: version_named(registry, program, text) for side, text in typed.items()}
+    diff = registry.call("GET", f"/v1/programs/{program}/diff", VersionDiff, params=versions)
     if as_json:
         print_json(diff)
         return
@@ -39,6 +41,9 @@ def _print_comparison(comparison: Comparison) -> None:
         {
             f"version {before.version}": _build(before),
             f"version {after.version}": _build(after),
+            "release": f"{before.release or '-'} -> {after.release or '-'}",
+            "commit": _change(*(side.provenance.git_commit or "-" for side in (before, after))),
+            "pushed": f"{when(before.created_at)} -> {when(after.created_at)}",
             "function hash": _change(before.function_hash, after.function_hash),
             "signature": _change(before.signature, after.signature),
             "program hash": _change(before.program_hash, after.program_hash),

@@ -9,7 +9,7 @@ from jaxdepot.cli import output
 from jaxdepot.protocol.documents import one_line
 from jaxdepot.protocol.fleet import Cohort, Fleet, Load, RolloutHealth
 from jaxdepot.protocol.names import program_name
-from jaxdepot.protocol.target import runner_needed
+from jaxdepot.protocol.wording import build_needed, push_command
 from jaxdepot.remote.registry import connect
 
 _NO_REPORTS = "No robot has reported yet. Each does after a load, unless its reports are off."
@@ -76,23 +76,33 @@ def _print_summary(fleet: Fleet) -> None:
             gap.version,
             gap.robots,
             one_line(gap.inputs, 60),
-            runner_needed(kind.target),
+            build_needed(kind.target),
+            gap.commit and gap.commit[:12],
+            push_command(gap),
         )
         for kind in fleet.unserved
         for gap in kind.gaps
     ]
-    _print_section("CI must build", ("program", "version", "robots", "inputs", "on"), gaps)
+    headings = "program", "version", "robots", "inputs", "on", "at commit", "run"
+    _print_section("CI must build", headings, gaps)
     sides = [row for rollout in fleet.rollouts for row in _sides(rollout)]
     _print_section(
         "Rollouts", ("channel", "side", "version", "robots", "failures", "misses"), sides
     )
     for rollout in fleet.rollouts:
         if rollout.worse:
+            names = " ".join((rollout.program, *rollout.staged_with))
+            command = "release rollback" if rollout.staged_with else "rollback"
             output.warn(
                 f"{rollout.program}@{rollout.new.version} does worse than version "
                 f"{rollout.old.version}. To end its rollout, run "
-                f"`jaxdepot rollback {rollout.program} --channel {rollout.channel}`"
+                f"`jaxdepot {command} {names} --channel {rollout.channel}`"
             )
+    for halt in fleet.halts:
+        output.warn(
+            f"the rollout on {halt.program}@{halt.channel} was halted at {output.when(halt.at)}, "
+            f"since {halt.reason}"
+        )
 
 
 def _sides(rollout: RolloutHealth) -> list[tuple[object, ...]]:

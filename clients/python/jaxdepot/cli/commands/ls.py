@@ -61,5 +61,6 @@ def _print_versions(versions: list[Version], as_json: bool) -> None:
 
 def _pointer(channel: Channel) -> str:
     rollout = channel.rollout
-    staged = f" ({rollout.version} at {rollout.percent}%)" if rollout else ""
+    state = "stopped" if channel.rollout_stopped else rollout and f"at {rollout.percent}%"
+    staged = f" ({rollout.version} {state})" if rollout else ""
     return f"{channel.name}={channel.serving or 'none'}{staged}"

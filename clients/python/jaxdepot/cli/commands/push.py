@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("specs", metavar="MODULE:ATTR...", nargs=-1, required=True)
 @click.option("--release", metavar="LABEL", help="A tag or commit. One label is one version.")
-@click.option("--latest/--no-latest", default=True, help="Whether to move the latest channel.")
+@click.option(
+    "--latest/--no-latest",
+    default=None,
+    help="Whether to move the latest channel. By default it moves, but not with --for-fleet.",
+)
 @click.option("--native", is_flag=True, help="Also store a shared library, which runs with no jax.")
 @click.option(
     "--cpu",
@@ -64,7 +68,7 @@ if TYPE_CHECKING:
 def command(
     specs: tuple[str, ...],
     release: str | None,
-    latest: bool,
+    latest: bool | None,
     native: bool,
     cpu: tuple[str, ...],
     skip_cross_check: bool,
@@ -89,7 +93,7 @@ def command(
     order = PushOptions(
         specs,
         release,
-        latest,
+        not for_fleet if latest is None else latest,
         check_timeout,
         require_no_trace,
         assume_pure,

@@ -2,8 +2,8 @@
 
 import click
 
-from jaxdepot.cli.commands.promote import print_change, revision_option
 from jaxdepot.cli.output import json_option
+from jaxdepot.cli.releasing import print_change, revision_option
 from jaxdepot.operations.releases import channel_path, current_revision
 from jaxdepot.protocol.releasing import ChannelChange, RollbackRequest
 from jaxdepot.remote.registry import connect

@@ -11,7 +11,7 @@ from jaxdepot.cli.output import (
     size_in_words,
     when,
 )
-from jaxdepot.operations.releases import find_version
+from jaxdepot.operations.releases import find_version, find_version_of
 from jaxdepot.protocol.browsing import Artifact
 from jaxdepot.remote.registry import connect
 
@@ -24,10 +24,14 @@ def command(reference: str, version: str | None, as_json: bool) -> None:
     """Show a version and its artifacts.
 
     REFERENCE is ilqr@7, ilqr@stable, ilqr==2.1.0, or a name alone for its newest version.
-    `show ilqr 7` is the same as `show ilqr@7`.
+    `show ilqr 7` is the same as `show ilqr@7`, and `show ilqr 2.1.0` as `show ilqr==2.1.0`.
     """
     registry = connect()
-    found = find_version(registry, reference if version is None else f"{reference}@{version}")
+    found = (
+        find_version(registry, reference)
+        if version is None
+        else find_version_of(registry, reference, version)
+    )
     which = {"program": found.program, "version": found.version}
     artifacts = list(registry.list("/v1/artifacts", Artifact, **which))
     if as_json:

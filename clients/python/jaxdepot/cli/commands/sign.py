@@ -4,8 +4,10 @@ import click
 
 from jaxdepot.cli.output import json_option, print_json, print_table, warn
 from jaxdepot.errors import Error, InvalidError
+from jaxdepot.operations.releases import version_named
 from jaxdepot.operations.signing import sign_stored
-from jaxdepot.protocol.names import program_name, version_number
+from jaxdepot.protocol.names import program_name
+from jaxdepot.remote.registry import connect
 from jaxdepot.settings import Settings
 
 
@@ -18,12 +20,12 @@ def command(name: str | None, version: str | None, everything: bool, as_json: bo
     """Add JAXDEPOT_SIGNING_KEY's signature to stored artifacts, to rotate keys with no rebuild.
 
     Only what a key in JAXDEPOT_TRUSTED_KEYS has signed already is signed, so set that to the old
-    key. Without VERSION, every version of NAME is signed.
+    key. VERSION is a number or a release label. Without it, every version of NAME is signed.
     """
     if everything == (name is not None):
         raise InvalidError("say what to sign: NAME, NAME VERSION, or --all")
     program = None if name is None else program_name(name)
-    number = None if version is None else version_number(version)
+    number = version_named(connect(), program, version) if program and version is not None else None
     outcomes = sign_stored(Settings.load(), program, number)
     if not outcomes:
         raise Error("there is no such artifact: `jaxdepot ls` lists the programs and versions")

@@ -23,14 +23,26 @@ def command() -> None:
 @click.argument("name")
 @click.option("--role", required=True, type=click.Choice(ROLES, case_sensitive=False))
 @click.option("--pattern", "patterns", multiple=True, help="Limit it to these names: 'arm-*'.")
+@click.option("--robot-id", metavar="ID", help="Bind a token of the robot role to this one robot.")
 @click.option("--expires", metavar="DURATION", help="Such as 30m, 12h or 90d. By default, never.")
 @json_option
 def create(
-    name: str, role: Role, patterns: tuple[str, ...], expires: str | None, as_json: bool
+    name: str,
+    role: Role,
+    patterns: tuple[str, ...],
+    robot_id: str | None,
+    expires: str | None,
+    as_json: bool,
 ) -> None:
-    """Make a token and print it, this once."""
+    """Make a token and print it, this once.
+
+    robot loads and reports. pull also reads the catalog and the fleet. To pull, push adds pushing,
+    and release adds promoting, rolling back and yanking. admin may do everything.
+    """
     each = tuple(part for pattern in patterns for part in pattern.split(","))
-    request = TokenRequest(name, role, each, None if expires is None else _seconds(expires))
+    request = TokenRequest(
+        name, role, each, None if expires is None else _seconds(expires), robot_id
+    )
     issued = connect().call("POST", "/v1/tokens", IssuedToken, request)
     if as_json:
         print_json(issued)
@@ -53,7 +65,8 @@ def list_tokens(as_json: bool) -> None:
 
 def _cells(token: Token) -> tuple[object, ...]:
     programs, times = ", ".join(token.patterns) or "*", (token.created_at, token.expires_at)
-    return token.id, token.name, token.role, programs, *map(when, times), _state(token)
+    role = f"{token.role} {token.robot_id or ''}"
+    return token.id, token.name, role, programs, *map(when, times), _state(token)
 
 
 @command.command()

@@ -1,0 +1,85 @@
+"""Take back the last change to one channel of one or more programs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from jaxdepot.protocol.names import channel_name, program_name
+from jaxdepot.protocol.releasing import Channel, ChannelChange, Outcome, ReleaseRollbackRequest
+from jaxdepot_registry.access.callers import Caller
+from jaxdepot_registry.catalog import channels
+from jaxdepot_registry.catalog.programs import lock_programs, require_version
+from jaxdepot_registry.catalog.tables import channel_moves
+from jaxdepot_registry.errors import RefusedError
+from jaxdepot_registry.releases import warnings
+from jaxdepot_registry.releases.revisions import require_revision
+from jaxdepot_registry.storage.store import BlobStore
+
+
+@dataclass(frozen=True)
+class Rollback:
+    """Ends the programs' rollouts. If none has one, each returns to its previous good version."""
+
+    channel: str
+    revisions: Mapping[str, int | None]  # by program, as last seen; None in a preview
+
+    @classmethod
+    def of_release(cls, request: ReleaseRollbackRequest) -> "Rollback":
+        """Return the rollback of several programs."""
+        revisions = {program_name(name): seen for name, seen in request.revisions.items()}
+        return cls(channel_name(request.channel), revisions)
+
+    def apply(self, connection: sa.Connection, store: BlobStore, caller: Caller) -> Outcome:
+        """Move every channel back. Raises `RefusedError`."""
+        lock_programs(connection, caller, self.revisions)
+        found, notes = [], []
+        for program, seen in sorted(self.revisions.items()):
+            found.append(channels.require_channel(connection, program, self.channel))
+            require_revision(connection, f"{program}@{self.channel}", found[-1], seen)
+            row = channels.find_row(connection, program, self.channel)
+            notes += warnings.left_behind(connection, caller, row, self.revisions)
+        # A program whose rollout has ended already must not go one step further than the rest.
+        has_rollout = any(channel.rollout for channel in found)
+        changes = []
+        for before in found:
+            version = before.version if has_rollout else _undo_moves(connection, before)
+            after = channels.move(
+                connection, caller, "rollback", before.program, self.channel, version
+            )
+            changes.append(warnings.assess_change(connection, before, after))
+        each = [warning for change in changes for warning in change.warnings]
+        return Outcome(tuple(changes), (*each, *notes, *_mixed_labels(connection, changes)))
+
+
+def _undo_moves(connection: sa.Connection, channel: Channel) -> int:
+    """Strike out the moves since the previous good version, and every move to the present one."""
+    program, name = channel.program, channel.name
+    good = channels.last_good_move(connection, program, name, other_than=channel.version)
+    if good is None:
+        raise RefusedError(
+            409,
+            "nothing_to_roll_back",
+            f"{program}@{name} has no good version from before version {channel.version}: "
+            "promote the one that you want",
+        )
+    moves = channel_moves.c
+    since = channel_moves.update().where(
+        moves.program == program,
+        moves.channel == name,
+        (moves.revision > good.revision) | (moves.version == channel.version),
+    )
+    connection.execute(since.values(undone=True))
+    return good.version
+
+
+def _mixed_labels(connection: sa.Connection, changes: Sequence[ChannelChange]) -> list[str]:
+    labels = {
+        channel.program: require_version(connection, channel.program, channel.serving).release
+        for channel in (change.after for change in changes)
+        if channel.serving
+    }
+    if len(set(labels.values())) <= 1:
+        return []
+    each = ", ".join(f"{program} has {label or 'no label'}" for program, label in labels.items())
+    return [f"the versions are of different releases, so robots cannot load them together: {each}"]
