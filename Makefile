@@ -40,10 +40,10 @@ differential: .venv/ready
 	.venv/bin/python -m tests.client.source.fingerprint $(ARGS)
 
 # Native builds of every workload and of 200 generated programs, on each jax that makes them.
-NATIVE_TESTS := tests/client/native/workloads.py tests/client/native/test_differential.py
+NATIVE_TESTS := tests/client/native/workloads.py tests/client/native/test_*.py
 test-native: install
-	NATIVE_SEEDS=200 .venv/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
-	NATIVE_SEEDS=200 .venv-3.12/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
+	NATIVE_THOROUGH=1 .venv/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
+	NATIVE_THOROUGH=1 .venv-3.12/bin/pytest -n 2 $(PYTEST_ARGS) $(NATIVE_TESTS)
 
 # The jax runtime on an emulated Arm CPU, which takes minutes. `make test` has the native one.
 test-arm: install .tools/arm-jax/ready

@@ -18,7 +18,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--brief",
         action="store_true",
-        help="run half of identity's cases and the quicker workloads",
+        help="run half of identity's cases, the quicker workloads and the core of native builds",
     )
 
 

@@ -1,5 +1,6 @@
 """Compiling a function of trees natively, and comparing it with `jax.jit`."""
 
+import os
 import subprocess
 
 import jax
@@ -10,6 +11,7 @@ from jaxdepot.runtimes.jax.machine import this_host
 from jaxdepot.runtimes.native.cpus import CPUS, best_cpu
 from jaxdepot.runtimes.native.library import Library
 
+IS_THOROUGH = "NATIVE_THOROUGH" in os.environ  # as under `make test-native`
 CPU = best_cpu(this_host()).name
 
 

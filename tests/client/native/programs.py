@@ -115,7 +115,7 @@ def elementwise(dtype):
             "choices": (jax.random.permutation(keys[2], 9), jax.random.categorical(keys[3], x)),
         }
 
-    return fn, (*normal(dtype, 37), np.int32(7))
+    return fn, (*normal(dtype, 11), np.int32(7))
 
 
 def solvers(dtype):

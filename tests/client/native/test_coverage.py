@@ -9,15 +9,22 @@ from jax import lax
 from jaxdepot.errors import BuildError
 from jaxdepot.runtimes.native.library import Library
 from tests.client.native import programs
-from tests.client.native.building import assert_like_jit, image_of
+from tests.client.native.building import IS_THOROUGH, assert_like_jit, image_of
 from tests.client.native.programs import normal
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("make", programs.ALL)
-def test_results_are_those_of_jit(make, dtype, pytestconfig):
-    if dtype == "float64" and pytestconfig.option.brief:
-        pytest.skip("--brief")
+# The others are the same code in either precision. `make test-native` runs them in both.
+OWN_FLOAT64 = programs.products, programs.transforms, programs.solvers, programs.factorizations
+
+
+def pytest_generate_tests(metafunc):
+    if "make" in metafunc.fixturenames:
+        wide = programs.ALL if IS_THOROUGH else () if metafunc.config.option.brief else OWN_FLOAT64
+        cases = [(make, "float32") for make in programs.ALL] + [(make, "float64") for make in wide]
+        metafunc.parametrize(("make", "dtype"), cases)
+
+
+def test_results_are_those_of_jit(make, dtype):
     with jax.enable_x64(dtype == "float64"):
         assert_like_jit(*make(dtype))
 

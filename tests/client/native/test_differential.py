@@ -1,14 +1,12 @@
 """Generated programs give what `jax.jit` gives. `make test-native` runs many more seeds."""
 
-import os
-
 import pytest
 
-from tests.client.native.building import assert_like_jit
+from tests.client.native.building import IS_THOROUGH, assert_like_jit
 from tests.client.native.generator import generate
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NATIVE_SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(200 if IS_THOROUGH else 4))
 def test_a_generated_program_gives_what_jit_gives(seed):
     fn, args = generate(seed)
     others = tuple(-arg[::-1] for arg in args)  # which take other branches

@@ -181,6 +181,20 @@ def test_with_no_native_build_jax_runs_the_version_that_is_meant(world):
     version, reason = without_jax(world, script)
     assert version == 1
     assert "built for cpu, here native" in reason
+    world.write(jax="raise ImportError('it is broken')")
+    script = f"del sys.modules['jax']\n{textwrap.dedent(script)}"
+    version, reason = without_jax(world, script, runtime="native")
+    assert (version, "jax cannot be used: ImportError" in reason) == (1, True)
+
+
+def test_a_native_boot_leaves_an_installed_jax_unimported(world):
+    world.push(scaled(world.name, 2), native=True)
+    script = """
+        del sys.modules["jax"], sys.modules["jaxlib"]
+        client = jaxdepot.Client(runtime="native")
+        done(client.update(client.load(NAME + "@latest")), "jax" in sys.modules)
+    """
+    assert without_jax(world, script) == [None, False]
 
 
 def test_by_function_other_trace_settings_get_no_native_build(world):

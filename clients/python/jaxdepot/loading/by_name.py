@@ -11,7 +11,7 @@ from jaxdepot.errors import NoArtifactError, NoSuchSignatureError, SignatureErro
 from jaxdepot.loading.artifact import load_artifact
 from jaxdepot.loading.candidate import Candidate
 from jaxdepot.loading.context import LoadContext, Loaded
-from jaxdepot.loading.load_log import MissError
+from jaxdepot.loading.load_log import MissError, describe
 from jaxdepot.protocol import target
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.resolving import Query
@@ -62,7 +62,11 @@ class ByName:
     @functools.cached_property
     def _in_jax(self) -> "ByName | None":
         context = self.context.in_jax
-        return ByName(context, self.reference, self._given, self._inputs) if context else None
+        try:
+            return ByName(context, self.reference, self._given, self._inputs) if context else None
+        except Exception as error:  # noqa: BLE001 - a jax that is broken must not stop a native boot
+            self._log.note("runtime", "", f"jax cannot be used: {describe(error)}")
+            return None
 
     def means(self, running: Loaded) -> bool:
         """Return whether the reference still means what runs, as far as is known."""
