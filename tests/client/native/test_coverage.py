@@ -12,7 +12,6 @@ from tests.client.native import programs
 from tests.client.native.building import IS_THOROUGH, assert_like_jit, image_of
 from tests.client.native.programs import normal
 
-
 # The others are the same code in either precision. `make test-native` runs them in both.
 OWN_FLOAT64 = programs.products, programs.transforms, programs.solvers, programs.factorizations
 
