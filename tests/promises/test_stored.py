@@ -13,8 +13,12 @@ import jaxdepot
 from jaxdepot.cache.cache import Cache
 from jaxdepot.protocol.manifest import FORMAT
 from jaxdepot.settings import Settings
+from jaxdepot_registry.catalog.channels import rollout_rank
 from tests.promises.stored import SOURCE
+from tests.support.artifacts import resolve
 from tests.support.registry import running_registry
+from tests.support.releases import rejection
+from tests.support.reports import send_reports
 from tests.support.services import program
 from tests.support.world import World
 
@@ -82,6 +86,18 @@ def test_database_and_bucket_open_whole(kind, stored, expected, services, signin
             loaded = robot.load_all(["arm@stable", "arm==1.0", "arm@latest"])
             assert [gain_of(executable) for executable in loaded] == [on_stable, 1, 2]
         assert world.push(jaxdepot.Program("arm", lambda: 4)).version == 4
+
+        # The rollout that was in progress can be widened and halted, and keeps its robots.
+        stable = "/v1/programs/arm/channels/stable"
+        channel = http.get(stable).json()
+        percent = channel["rollout"]["percent"] + 1
+        body = {"version": 2, "revision": channel["revision"], "percent": percent, "halt_after": 1}
+        http.post(f"{stable}/promote", json=body | {"force": True}).raise_for_status()
+        for robot_id in (f"arm-{number:03}" for number in range(12)):
+            (answer,) = resolve(http, "arm@stable", robot_id=robot_id).answers
+            assert answer.version == (2 if rollout_rank("arm", robot_id) < percent else 1)
+        send_reports(http, rejection("arm", "arm-001"))
+        assert http.get(stable).json()["rollout"] is None
 
 
 @pytest.mark.parametrize("role", ["cache_dir", "baked_cache_dir"])

@@ -60,6 +60,7 @@ def fake_artifact(
     executable=None,
     portable=False,
     constants=(),
+    interface=None,
     key=KEY,
     **fields,
 ):
@@ -82,7 +83,7 @@ def fake_artifact(
         inputs=inputs,
         target=target,
         executable=blob(executable or os.urandom(300)),
-        interface=blob(f"{name} takes {inputs}".encode()),
+        interface=blob(interface or f"{name} takes {inputs}".encode()),
         portable=blob(os.urandom(100)) if portable else None,
         outline=blob(encode(Outline({f"{name}.solve": code}, {"args[0]": inputs}))),
         constants=tuple(map(blob, constants)),

@@ -1,5 +1,6 @@
 """Two replicas on PostgreSQL and MinIO, behind nginx as `deploy/nginx.conf` sets it up."""
 
+import copy
 import hashlib
 import itertools
 import os
@@ -18,6 +19,8 @@ from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from tests.support.artifacts import KEY, fake_artifact, push, resolve
 from tests.support.registry import RunningRegistry
+from tests.support.releases import Pair, rejection
+from tests.support.reports import send_reports
 from tests.support.world import eventually
 from tests.system.nginx import Nginx
 
@@ -117,3 +120,53 @@ def test_a_blob_larger_than_any_json_request_streams_through(http):
     assert http.get(f"/v1/blobs/{hashlib.sha256(data).hexdigest()}").content == data
     too_large = http.post("/v1/resolve", content=data[: limits.REQUEST_BYTES + 1])
     assert too_large.json()["code"] == "too_large"
+
+
+@pytest.fixture
+def clients(replicas):
+    """An admin's client for each replica."""
+    with replicas[0].http() as first, replicas[1].http() as second:
+        yield first, second
+
+
+def test_robots_never_see_half_a_release_while_operators_race(clients):
+    pair, finished = Pair(clients[0], "racing"), threading.Event()
+
+    def operate(number):
+        operator = copy.copy(pair)
+        operator.http = clients[number % 2]
+        names = pair.names[:: (-1) ** number]  # which would deadlock, were they locked as named
+        answers = [operator.promote(f"{(number + turn) % 3 + 1}.0", names) for turn in range(20)]
+        return [answer.get("code") for answer in (*answers, operator.roll_back(names))]
+
+    def boot_until_finished(http):
+        seen = set()
+        while not finished.is_set():
+            seen.add(tuple(pair.versions(http=http)))
+        return seen
+
+    with ThreadPoolExecutor(5) as pool:
+        robots = [pool.submit(boot_until_finished, http) for http in clients]
+        try:
+            codes = {code for codes in pool.map(operate, range(3)) for code in codes}
+        finally:
+            finished.set()
+    assert codes <= {None, "channel_changed", "nothing_to_roll_back"}
+    assert robots[0].result() | robots[1].result() == {(1, 1), (2, 2), (3, 3)}
+
+
+def test_failures_on_two_replicas_halt_a_release_once_while_it_is_widened(clients):
+    pair = Pair(clients[0], "halting")
+    for turn in range(1, 7):
+        pair.promote("2.0", percent=10, halt_after=2)
+        revisions = pair.revisions()
+        with ThreadPoolExecutor(3) as pool:
+            work = [
+                pool.submit(send_reports, clients[0], rejection(pair.ekf, "arm-1")),
+                pool.submit(send_reports, clients[1], rejection(pair.policy, "arm-2")),
+                pool.submit(pair.promote, "2.0", percent=20, revisions=revisions),
+            ]
+        assert [job.result() for job in work][-1].get("code") in (None, "channel_changed")
+        assert pair.staged() == [None, None]
+        halts = clients[1].get("/v1/audit", params={"action": "channel.halt"}).json()["items"]
+        assert sorted(entry["program"] for entry in halts) == sorted(pair.names * turn)

@@ -17,6 +17,8 @@ from jaxdepot_registry.catalog.tables import artifacts, versions
 from jaxdepot_registry.fleet.states import signatures_in
 from jaxdepot_registry.fleet.tables import machines, robots
 
+_VERSIONS_AT_ONCE = 1000
+
 
 class Demand(NamedTuple):
     """Robots that are alike in machine and in what they ask for."""
@@ -34,12 +36,13 @@ class Demand(NamedTuple):
 
 
 class Builds:
-    """One program's versions, each read when it is first asked about."""
+    """One program's versions, each read once."""
 
     def __init__(self, connection: sa.Connection, program: str) -> None:
         self._connection = connection
         self._program = program
         self._builds: dict[int | None, list[tuple[str, Target]]] = {None: []}
+        self._first: dict[int | None, int] = {}  # the serial of each version's first artifact
 
     def asked_for(self, demand: Demand) -> list[int | None]:
         """Return the versions that robots need. A rollout's counts for the whole channel."""
@@ -47,16 +50,23 @@ class Builds:
             return [demand.version or self._newest]
         return self._channels.get(demand.channel) or [self._newest]
 
+    def read(self, numbers: Iterable[int | None]) -> None:
+        """Read the builds of many versions with few statements."""
+        unread = sorted({number for number in numbers if number and number not in self._builds})
+        self._builds.update({number: [] for number in unread})
+        columns = (artifacts.c[n] for n in ("version", "serial", "signature", "target", "damaged"))
+        query = sa.select(*columns).where(artifacts.c.program == self._program)
+        for start in range(0, len(unread), _VERSIONS_AT_ONCE):
+            some = query.where(artifacts.c.version.in_(unread[start : start + _VERSIONS_AT_ONCE]))
+            for row in self._connection.execute(some.order_by(artifacts.c.serial)):
+                self._first.setdefault(row.version, row.serial)
+                if not row.damaged:
+                    self._builds[row.version].append((row.signature, parse_target(row.target)))
+
     def has(self, version: int | None, demand: Demand, signature: str | None) -> bool:
         """Return whether a version has an executable for these robots, with these inputs or any."""
         if version not in self._builds:
-            query = sa.select(artifacts.c.signature, artifacts.c.target).where(
-                artifacts.c.program == self._program,
-                artifacts.c.version == version,
-                ~artifacts.c.damaged,
-            )
-            rows = self._connection.execute(query)
-            self._builds[version] = [(built, parse_target(target)) for built, target in rows]
+            self.read([version])
         fit = why_unfit_by_name if demand.any_trace_settings else why_unfit
         return any(
             signature in (None, built) and fit(target, demand.target) is None
@@ -69,11 +79,11 @@ class Builds:
 
     def origin(self, version: int | None) -> tuple[str | None, str | None, tuple[str, ...]]:
         """Return the label, the commit and the MODULE:ATTR arguments of a version's first push."""
-        query = sa.select(artifacts.c.manifest).where(
-            artifacts.c.program == self._program, artifacts.c.version == version
-        )
-        text = self._connection.execute(query.order_by(artifacts.c.serial).limit(1)).scalar()
-        if text is None:
+        self.read([version])
+        if version not in self._first:
+            return None, None, ()
+        query = sa.select(artifacts.c.manifest).where(artifacts.c.serial == self._first[version])
+        if (text := self._connection.scalar(query)) is None:  # collected since
             return None, None, ()
         manifest = parse_manifest(text)
         return manifest.release, manifest.provenance.git_commit, manifest.provenance.specs
@@ -170,6 +180,7 @@ def _target(
     machine = alike[0].target
     inputs = {signature: words for d in alike for signature, words in d.signatures.items()}
     lacking: Counter[tuple[int | None, str | None]] = Counter()
+    builds.read(version for demand in alike for version in asked_for(demand))
     for demand in alike:
         for version in asked_for(demand):
             for signature in tuple(demand.signatures) or (None,):

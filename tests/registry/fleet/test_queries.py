@@ -208,3 +208,9 @@ def test_a_hit_that_traced_is_shown_with_its_reason(run, registry, http, name):
         for page in "/fleet", "/fleet/robots":
             text = visitor.get(page, params={"program": name, "traced": 1}).text
             assert ("it reads os.environ" in text, "quick" in text) == (True, False)
+
+
+def test_ci_is_told_the_setting_that_a_build_lacks(run, http, name):
+    x64 = dataclasses.replace(MACHINE, settings={"jax_enable_x64": "True"})
+    send_reports(http, boot(name, version=None, channel=None, machine=x64, source="compiled"))
+    assert "jaxlib 0.10.2, for robots with jax_enable_x64=True" in run("fleet NAME")

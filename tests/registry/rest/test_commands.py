@@ -1,3 +1,4 @@
+import functools
 import json
 import shlex
 
@@ -6,6 +7,7 @@ from click.testing import CliRunner
 
 from jaxdepot.cli.main import main
 from tests.support.artifacts import fake_artifact, push
+from tests.support.reports import boot, send_reports
 
 
 @pytest.fixture
@@ -96,3 +98,31 @@ def test_mistakes_are_named(run):
     }
     for line, words in mistakes.items():
         assert words in run(line, fails=True), line
+
+
+def test_an_operator_moves_a_release_and_names_versions_by_label(run, http, name):
+    push(http, fake_artifact(f"{name}-b", "slow", release="1.0+a/b"))
+    for program in name, f"{name}-b":
+        push(http, fake_artifact(program, "dated", release="20260302"))
+    assert run("release promote 1.0+a/b NAME NAME-b NAME -c stable").count("new channel") == 2
+    staged = run("release promote 20260302 NAME NAME-b -c stable --percent 30 --halt-after 2")
+    assert staged.count("for 30% of robots (it halts after failures on 2 robots)") == 2
+    assert len(run("release rollback NAME NAME-b -c stable --json")["changes"]) == 2
+    assert "has no release '7'" in run("release promote 7 NAME -c stable", fails=True)
+
+    push(http, fake_artifact(name, "misleading", release="1"))
+    words = ["1.0+a/b", "20260302", "1", "==1", "stable"]
+    assert [run(f"show NAME {word} --json")["version"] for word in words] == [1, 3, 1, 4, 1]
+    assert run("diff NAME 1.0+a/b 20260302 --json")["after"] == 3
+    assert run("promote NAME 20260302 -c stable --json")["after"]["version"] == 3
+    assert run("yank NAME 20260302 --json")["version"] == 3
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp437"])
+def test_any_robot_id_prints_in_any_encoding(registry, http, name, encoding):
+    send_reports(http, boot(name, "é-腕-🤖"))
+    env = {"JAXDEPOT_URL": registry.url, "JAXDEPOT_TOKEN": registry.admin_token}
+    fleet = functools.partial(CliRunner(charset=encoding, env=env).invoke, main)
+    assert r"é-\u8155-\U0001f916" in fleet(["fleet", name, "--robots"]).stdout
+    (robot,) = json.loads(fleet(["fleet", name, "--robots", "--json"]).stdout)
+    assert robot["robot_id"] == "é-腕-🤖"

@@ -1,15 +1,19 @@
 """The pages as an operator meets them."""
 
 import dataclasses
+import re
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
+from jaxdepot.cli.main import main
 from jaxdepot.protocol.manifest import Provenance
-from tests.registry.web.scenery import populate, promote
+from tests.registry.web.scenery import OLD, populate, promote
 from tests.support.artifacts import MACHINE, fake_artifact, push
 from tests.support.registry import running_registry
+from tests.support.releases import Pair, rejection
 from tests.support.reports import boot, send_reports
 
 FLAGS = (
@@ -43,13 +47,25 @@ def browser():
 def page(browser, registry):
     """A page that must not break its security policy, nor ask any other server for anything."""
     faults = []
+
+    def block(route):
+        faults.append(route.request.url)
+        route.abort()
+
     with browser.new_context(base_url=registry.url) as context:
         context.set_default_timeout(60_000)
+        context.route(lambda url: not url.startswith(registry.url), block)
         page = context.new_page()
         page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(registry.url) or faults.append(r.url))
         yield page
     assert faults == []
+
+
+@pytest.fixture
+def pair(page, registry, http, name):
+    """Two programs, with an operator signed in."""
+    sign_in(page, registry.token("release", name="operations"))
+    return Pair(http, name)
 
 
 def sign_in(page, token, path="/"):
@@ -176,8 +192,196 @@ def test_users_text_stays_text_and_inside_the_page(page, registry, name):
         f"/fleet?program={name}",
         f"/fleet/robots?robot={long}",
         f"/audit?program={name}",
+        f"{program}/versions/2/yank",
     ):
         assert page.goto(path).ok, path
         assert MARKUP in page.locator("main").inner_text(), path
         assert page.locator("main img").count() == 0, path
         assert_fits_desktop_and_phone(page)
+
+
+def afterwards(page):
+    return page.locator("[data-label=Afterwards]")
+
+
+def test_a_release_is_staged_widened_and_finished_together(page, pair):
+    press(page, "Releases", "link")
+    press(page, "2.0", "link")
+    for box in page.get_by_role("checkbox").all():  # other tests' programs have this label too
+        box.set_checked(box.get_attribute("value") in pair.names)
+    page.get_by_label("Percent").fill("10")
+    page.get_by_label("Halt after").fill("1")
+    assert_fits_desktop_and_phone(page)
+    press(page, "Promote…")
+    expect(afterwards(page)).to_contain_text(["version 2 for 10% of robots (it halts after"] * 2)
+    assert pair.staged() == [None, None]
+    press(page, "Promote")
+    expect(page.get_by_role("status")).to_contain_text("Promoted")
+    page.reload()
+    expect(page.get_by_role("status")).to_have_count(0)
+
+    page.goto(f"/programs/{pair.ekf}")
+    press(page, "Widen")
+    press(page, "Promote")
+    assert [pair.channel(name)["rollout"]["percent"] for name in pair.names] == [20, 20]
+    send_reports(pair.http, rejection(pair.policy, "arm-1"))
+    page.goto(f"/programs/{pair.ekf}")
+    expect(page.locator(".notice.bad")).to_contain_text("release 2.0 failed on 1 robot")
+
+    pair.promote("3.0", percent=10)
+    page.reload()
+    press(page, "Finish", "link")
+    press(page, "Promote")
+    assert pair.versions() == [3, 3]
+    page.goto(f"/releases/rollback?channel=stable&program={pair.ekf}&program={pair.policy}")
+    press(page, "Roll back")
+    assert pair.versions() == [1, 1]
+
+
+def test_a_yank_shows_what_it_leaves_as_the_cli_does_and_is_checked_again(page, pair, registry):
+    name = pair.ekf
+    pair.promote("2.0")
+    push(pair.http, fake_artifact(name, "2.0", release="2.1"))
+    send_reports(pair.http, boot(name, "arm-1", 2))
+    page.goto(f"/programs/{name}/versions/2/yank")
+    expect(afterwards(page)).to_have_text("version 1 (in place of the yanked version 2)")
+    pair.yank(name, 1)  # another operator, meanwhile
+    press(page, "Yank")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was done")
+    expect(afterwards(page)).to_contain_text("nothing")
+    warnings = page.get_by_role("listitem").all_text_contents()
+    assert "1 robot cannot load it: arm-1" in warnings[0]
+    assert "the same code as version 4" in warnings[1]
+    press(page, "Yank")
+    expect(page.get_by_role("alert")).to_contain_text("stable has no good version left")
+
+    env = {"JAXDEPOT_URL": registry.url, "JAXDEPOT_TOKEN": registry.admin_token}
+    CliRunner(env=env).invoke(main, ["yank", name, "2", "--undo"])
+    printed = CliRunner(env=env).invoke(main, ["yank", name, "2"]).stderr
+    assert printed.splitlines() == [f"warning: {warning}" for warning in warnings]
+
+
+def test_a_yanked_rollout_is_stopped_and_the_history_says_so(page, pair):
+    name = pair.ekf
+    send_reports(pair.http, boot(name, machine=OLD))
+    pair.promote("3.0", [name], percent=50, force=True)
+    pair.yank(name, 3)
+    for path in f"/?search={name}", f"/programs/{name}/channels/stable", f"/programs/{name}":
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text("rollout of v3 stopped")
+        expect(page.locator("main")).not_to_contain_text("at 50%")
+    expect(page.get_by_label("Version or label")).to_have_value("2")
+    press(page, "Restore", "link")
+    expect(page.get_by_role("alert")).to_contain_text("to 50% of stable starts again")
+    pair.yank(name, 1)
+    page.goto(f"/programs/{name}/channels/stable")
+    expect(page.locator("td.wide")).to_have_text(
+        [
+            "Yanked version 1, which left the channel serving nothing",
+            "Yanked version 3, which stopped its rollout",
+            "Staged version 3 for 50% of robots, and kept version 1 for the rest, "
+            "forced in spite of warnings",
+            "Promoted version 1 for every robot",
+        ]
+    )
+
+
+def test_a_form_that_is_sent_twice_or_too_late_says_what_happened(page, pair):
+    for label in "2.0", "3.0":
+        pair.promote(label)
+    page.goto(f"/programs/{pair.ekf}/channels/stable/rollback")
+    form = page.evaluate("Object.fromEntries(new FormData(document.querySelector('main form')))")
+    page.request.post(page.url, form=form)  # the first click of two
+    press(page, "Roll back")
+    expect(page.get_by_role("alert")).to_contain_text("UTC, operations rolled back to version 2")
+    expect(page.get_by_role("alert")).not_to_contain_text("again")
+    page.goto(f"/programs/{pair.ekf}/channels/stable/rollback")
+    newest = pair.http.get("/v1/tokens").json()["items"][0]
+    pair.http.delete(f"/v1/tokens/{newest['id']}")
+    press(page, "Roll back")
+    expect(page.get_by_role("alert")).to_contain_text("nothing was done")
+    assert pair.versions() == [2, 3]
+
+
+def test_a_preview_promises_only_what_will_happen(page, pair):
+    for query, words in {
+        "channel=beta&version=2&percent=10": "no version for the robots outside a rollout",
+        "channel=stable&version=1.0&percent=10": "already serves version 1",
+        "channel=stable&version=1": "Nothing would change",
+    }.items():
+        page.goto(f"/programs/{pair.ekf}/promote?{query}")
+        expect(page.locator(".notice")).to_contain_text(words)
+        expect(page.get_by_role("button", name="Promote")).to_have_count(0)
+
+
+def test_a_rollout_is_judged_by_its_own_reports_and_like_against_like(page, pair):
+    name = pair.ekf
+    pair.promote("2.0", percent=50)
+    send_reports(pair.http, boot(name, "old"), rejection(name, "first"))
+    page.goto(f"/programs/{name}")
+    expect(page.locator(".rollout")).to_contain_text("Worse than v1")
+    pair.roll_back()
+    pair.promote("2.0", percent=50)
+    unbuilt = boot(name, "unbuilt", 2, machine=OLD, source="portable", cause="jaxlib")
+    send_reports(pair.http, boot(name, "new", 2), unbuilt)
+    page.reload()
+    expect(page.locator(".rollout")).to_contain_text("No worse than v1")
+    expect(page.locator(".rollout")).to_contain_text("leaves out 1 robot")
+
+
+def test_gaps_and_diffs_name_the_commit(page, registry, http, name):
+    for digit in "12":
+        origin = Provenance(digit * 40, specs=("my robot.py:programs",))
+        push(http, fake_artifact(name, digit, release=f"{digit}.0", provenance=origin))
+    promote(http, name, 1, 0)
+    send_reports(http, boot(name, machine=OLD, source="portable"))
+    sign_in(page, registry.token("pull"), f"/fleet?program={name}")
+    expect(page.locator("#unserved .why code")).to_have_text(
+        ["1" * 40, "jaxdepot push 'my robot.py:programs' --for-fleet --release 1.0 --no-latest"]
+    )
+    page.goto(f"/programs/{name}/diff?before=1.0&after=2")
+    expect(page.locator("#origins tbody tr")).to_have_text(
+        [re.compile(rf"{digit}\.0\s+{digit * 40}\s+20.* UTC") for digit in "12"]
+    )
+
+
+def test_filters_take_parts_of_words_and_counts_lead_to_their_robots(page, registry, http, name):
+    push(http, fake_artifact(name))
+    promote(http, name, 1, 0)
+    sources = {"Drone-1": "portable", "Drone-2": "compiled", "arm": "cache"}
+    send_reports(http, *(boot(name, robot, source=source) for robot, source in sources.items()))
+    part, rows = name[2:].upper(), page.locator("tbody th")
+    sign_in(page, registry.admin_token, f"/audit?program={part}&action=Promote")
+    expect(rows).to_have_text(["channel.promote"])
+    page.goto(f"/fleet/robots?program={part}&robot=dRONE")
+    expect(rows).to_have_text(["Drone-1", "Drone-2"])
+    page.goto(f"/fleet?program={part}")
+    expect(rows).to_have_count(3)
+    for link, within, robots in [
+        ("2 compiled", "#source", ["Drone-1", "Drone-2"]),
+        ("1", "#source tr:has(.dot.compiled)", ["Drone-2"]),
+        ("2", "#misses", ["Drone-1", "Drone-2"]),
+    ]:
+        page.goto(f"/fleet?program={name}")
+        press(page, link, "link", within)
+        expect(rows).to_have_text(robots)
+
+
+def test_every_address_gives_a_page_and_a_phone_can_use_it(page, pair):
+    for path, heading in {
+        "/programs": "Programs",
+        "/fleet/": "Fleet",
+        "/flet": "Not Found",
+    }.items():
+        page.goto(path)
+        expect(page.locator("h1")).to_have_text(heading)
+    press(page, "Help", "link")
+    expect(page.locator("dt")).to_contain_text(["Portable form", "Yank", "Pin", "Revision", "Gap"])
+    assert_fits_desktop_and_phone(page)
+    press(page, "REST API", "link")
+    page.locator("#promote_release").get_by_text("Example request").click()
+    expect(page.get_by_text('"halt_after": 3')).to_be_visible()
+    assert_fits_desktop_and_phone(page)
+    page.goto(f"/programs/{pair.ekf}")
+    assert min(link.bounding_box()["height"] for link in page.locator("main a").all()) >= 44
+    assert "UTC" in page.locator("time").first.inner_text()
