@@ -54,7 +54,7 @@ groups:
         expr: sum(rate(jaxdepot_loads_total{source="failed"}[15m])) > 0
         labels: { severity: page }
         annotations:
-          summary: A robot could not load a program at all. See `jaxdepot fleet`.
+          summary: A robot rejected a program, or could not load it at all. See `jaxdepot fleet`.
 
       - alert: JaxdepotRolloutWorse
         expr: max by (program, channel) (jaxdepot_rollout_worse) == 1
@@ -62,6 +62,12 @@ groups:
         labels: { severity: page }
         annotations:
           summary: "The staged version fares worse: jaxdepot rollback {{ $labels.program }} --channel {{ $labels.channel }}"
+
+      - alert: JaxdepotRolloutHalted
+        expr: max by (program, channel) (jaxdepot_rollout_halted) == 1
+        labels: { severity: ticket }
+        annotations:
+          summary: "Too many robots failed, so the rollout was ended: jaxdepot fleet {{ $labels.program }}"
 
       - alert: JaxdepotRolloutsUnwatched
         expr: absent(jaxdepot_rollouts)

@@ -2,7 +2,7 @@
 #
 # Variables: JAXDEPOT_URL.
 # Secrets of the `build` environment: JAXDEPOT_PUSH_TOKEN and JAXDEPOT_SIGNING_KEY (the PEM text).
-# Secret of the `fleet` environment: JAXDEPOT_ADMIN_TOKEN.
+# Secret of the `fleet` environment: JAXDEPOT_RELEASE_TOKEN.
 name: release
 
 on:
@@ -55,7 +55,7 @@ jobs:
       - run: pip install -r requirements.txt
       - name: Promote
         env:
-          JAXDEPOT_TOKEN: ${{ secrets.JAXDEPOT_ADMIN_TOKEN }}
+          JAXDEPOT_TOKEN: ${{ secrets.JAXDEPOT_RELEASE_TOKEN }}
           PROGRAM: ilqr
         run: |
           version=$(jaxdepot show "$PROGRAM==$GITHUB_REF_NAME" --json |

@@ -41,7 +41,7 @@ def test_the_workflows_steps_push_a_labelled_release_and_promote_it(world):
     context = {
         "vars.JAXDEPOT_URL": world.registry.url,
         "secrets.JAXDEPOT_PUSH_TOKEN": world.registry.token("push"),
-        "secrets.JAXDEPOT_ADMIN_TOKEN": world.registry.token("admin", patterns=["workflow"]),
+        "secrets.JAXDEPOT_RELEASE_TOKEN": world.registry.token("release", patterns=["workflow"]),
         "secrets.JAXDEPOT_SIGNING_KEY": world.key.pem(),
     }
 

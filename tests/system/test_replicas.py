@@ -12,9 +12,9 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from jaxdepot.remote.pushing import send
 
 from jaxdepot.protocol import limits
+from jaxdepot.remote.pushing import send
 from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from tests.support.artifacts import KEY, fake_artifact, push, resolve

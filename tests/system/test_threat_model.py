@@ -27,7 +27,7 @@ from jaxdepot.protocol.signing import SigningKey
 from jaxdepot_registry.storage.store import blob_key
 from tests.support.artifacts import resolve
 from tests.support.registry import running_registry
-from tests.support.world import ROOT, World
+from tests.support.world import ROOT, World, eventually
 from tests.system import tiny
 from tests.system.stand_ins import http_server
 
@@ -291,7 +291,7 @@ def test_a_robots_token_reads_the_programs_that_its_patterns_name(world):
 
 def test_a_robots_token_changes_no_release(world):
     artifact = tiny.push(world).artifact
-    token = world.registry.token("pull")
+    token = world.registry.token("robot")
     with pytest.raises(jaxdepot.RegistryError, match="needs the push role"):
         tiny.push(world, tiny.backward, token=token)
     with world.registry.http(token) as http:
@@ -305,7 +305,18 @@ def test_a_robots_token_changes_no_release(world):
             assert refused.json()["code"] == "role_too_low"
 
 
-def test_a_robots_token_reads_the_fleet_and_reports_under_any_id(world):
+def test_a_robots_token_loads_and_reports_but_reads_no_fleet(world):
+    tiny.push(world)
+    token = world.registry.token("robot", robot_id="arm-1")
+    robot = world.client(token=token, robot_id="arm-1", reports=True)
+    robot.load(f"{world.name}@latest").reject("NaN torques")
+    path = f"/v1/fleet/reports?program={world.name}"
+    with world.registry.http() as admin, world.registry.http(token) as http:
+        eventually(lambda: "NaN torques" in admin.get(path).text)
+        assert http.get(path).json()["code"] == "role_too_low"
+
+
+def test_a_pull_token_reads_the_fleet_and_reports_under_any_id(world):
     tiny.push(world)
     machine = bundle(world.name).manifest.target
     made_up = BootReport(world.name, time.time(), "another-robot", world.name, machine, "failed", 1)

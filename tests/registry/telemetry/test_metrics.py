@@ -11,6 +11,8 @@ from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.reporting import BootReport, ReportBatch
 from tests.registry.telemetry.scraping import samples, total
 from tests.support.artifacts import MACHINE, fake_artifact, push, resolve, target
+from tests.support.releases import Pair, rejection
+from tests.support.reports import send_reports
 
 ALERTS = Path(__file__).parents[3] / "deploy" / "alerts.yaml"
 
@@ -63,7 +65,10 @@ def test_only_a_token_that_may_see_a_program_gets_its_rollout(registry, http, na
 @pytest.mark.usefixtures("rollout")
 def test_alerts_name_only_metrics_and_labels_that_exist(http, name):
     resolve(http, f"{name}@1")
-    http.get("/nowhere")
+    http.get("/v1/nowhere")
+    halted = Pair(http, name)
+    halted.promote("2.0", percent=10, halt_after=1)
+    send_reports(http, rejection(halted.ekf, "arm"))
     exported = {sample.name: set(sample.labels) for sample in samples(http)}
     (group,) = yaml.safe_load(ALERTS.read_text())["groups"]
     named = set()

@@ -1,20 +1,15 @@
 """Signing a build, and sending it to the registry."""
 
 import dataclasses
-from collections.abc import Mapping
 
-from jaxdepot.errors import BuildError, RegistryError
 from jaxdepot.operations.signing import cosign
-from jaxdepot.protocol import limits
 from jaxdepot.protocol.documents import one_line
-from jaxdepot.protocol.manifest import Manifest, artifact_id, manifest_bytes, parse_manifest
+from jaxdepot.protocol.manifest import Manifest, artifact_id, parse_manifest
 from jaxdepot.protocol.names import release_label
-from jaxdepot.protocol.pushing import PushRequest, Receipt, UploadPlan
 from jaxdepot.publish.build import Build
 from jaxdepot.publish.provenance import provenance
 from jaxdepot.publish.verify import lookup_key
-from jaxdepot.remote.blobs import budget_for, upload
-from jaxdepot.remote.progress import Progress
+from jaxdepot.remote.pushing import send
 from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.results import Pushed
 from jaxdepot.settings import Settings
@@ -44,7 +39,7 @@ class Publisher:
             return self._publish(built, self._latest)
         pushed, beside = self._publish(built, False), self._publish(native, False)
         if self._latest:  # only now, so that no robot finds one without the other
-            self._send(self._manifest(built), built.bundle.blobs, True)
+            send(self._registry, self._manifest(built), built.bundle.blobs, self._key, True)
         warnings = [warning for warning in beside.warnings if warning not in pushed.warnings]
         if beside.version != pushed.version:
             warnings.append(
@@ -61,7 +56,7 @@ class Publisher:
 
     def _publish(self, built: Build, latest: bool) -> Pushed:
         manifest = self._manifest(built)
-        receipt = self._send(manifest, built.bundle.blobs, latest)
+        receipt = send(self._registry, manifest, built.bundle.blobs, self._key, latest)
         warnings = [f"robots must trace it, since {reason}" for reason in built.needs_trace]
         if receipt.gap:
             warnings.append(
@@ -96,25 +91,3 @@ class Publisher:
             size=sum(blob.size for blob in (manifest.executable, *manifest.constants)),
             call_seconds=built.call_seconds,
         )
-
-    def _send(
-        self, manifest: Manifest, blobs: Mapping[str, bytes | memoryview], latest: bool
-    ) -> Receipt:
-        registry = self._registry
-        text = manifest.text()
-        if len(manifest_bytes(text)) > limits.MANIFEST_BYTES:
-            raise BuildError(f"{manifest.name}'s manifest is over {limits.MANIFEST_BYTES:,} bytes")
-        request = PushRequest(text, (self._key.sign(text),), latest)
-        budget = budget_for(registry, 0)
-        plan = registry.post("/v1/uploads", UploadPlan, request, budget)
-        if any(wanted.digest not in blobs for wanted in plan.uploads):
-            raise RegistryError("the registry asks for a blob that is not ours", code="bad_answer")
-        size = sum(len(blobs[wanted.digest]) for wanted in plan.uploads)
-        bar = Progress(f"uploading {manifest.name}", size)
-        try:
-            for wanted in plan.uploads:
-                upload(registry, wanted, blobs[wanted.digest], bar)
-        finally:
-            bar.close()
-        budget = budget_for(registry, sum(blob.size for blob in manifest.blobs))
-        return registry.post("/v1/artifacts", Receipt, request, budget)
