@@ -8,11 +8,13 @@ import sys
 import threading
 import weakref
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxdepot
 from jaxdepot.cache.cache import Cache
+from jaxdepot.loading import by_name
 from jaxdepot.operations.pull import pull
 from jaxdepot.settings import Settings
 from tests.support.networks import Relay, answering, unused_url
@@ -137,6 +139,59 @@ def test_rejected_version_boots_only_when_nothing_else_can(fleet):
     assert (gains([last]), "nothing else is left" in last.report.reason) == ([1], True)
 
 
+@pytest.mark.parametrize("member", [0, 1])
+def test_set_with_a_rejected_member_boots_when_nothing_else_can(fleet, member):
+    fleet.load()[member].reject("it drifts")
+    assert fleet.boot(fallbacks=fleet.programs(7)) == [7, 7]
+    assert fleet.boot() == fleet.boot(url=unused_url()) == [1, 1]
+
+
+def test_move_from_before_a_rejection_does_not_end_it(fleet):
+    fleet.boot()
+    fleet.promote(2, 2)
+    _, act = fleet.load()
+    fleet.promote(1, 1)
+    fleet.promote(2, 2)
+    act.reject("NaN torques")
+    assert fleet.boot() == fleet.boot() == [1, 1]
+
+
+def test_version_that_was_rejected_and_rolled_back_can_be_promoted_again(fleet):
+    fleet.promote(2, 2)
+    fleet.load()[1].reject("NaN torques")
+    fleet.promote(1, 1)
+    assert fleet.boot() == [1, 1]
+    fleet.promote(2, 2)
+    assert fleet.boot(fallbacks=fleet.programs(7)) == [2, 2]
+
+
+def test_what_runs_can_be_rejected_again_once_its_rejection_has_ended(fleet):
+    client = fleet.world.client()
+    client.load(fleet.references[0])
+    fleet.promote(2, 2)
+    estimate = client.load(fleet.references[0])
+    estimate.reject("it drifts")
+    assert gains([client.update(estimate)]) == [1]
+    fleet.promote(1, 1)
+    fleet.promote(2, 2)
+    assert client.update(estimate) is None
+    estimate.reject("it still drifts")
+    assert gains([client.update(estimate)]) == [1]
+
+
+def test_rejection_on_a_robot_that_was_never_online_does_not_wait_for_the_disk(
+    fleet, tmp_path, monkeypatch
+):
+    fleet.boot()
+    image = {"cache_dir": tmp_path / "new", "baked_cache_dir": fleet.world.settings["cache_dir"]}
+    _, act = fleet.load(url=unused_url(), **image)
+    waiting = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: waiting.add(threading.current_thread()))
+    act.reject("NaN torques")
+    assert threading.current_thread() not in waiting
+    assert fleet.boot(url=unused_url(), fallbacks=fleet.programs(7), **image) == [7, 7]
+
+
 def test_rejection_waits_for_nothing_and_reaches_the_registry_once(fleet, monkeypatch):
     with fleet.world.client(reports=True, robot_id=fleet.world.name) as client:
         act, disk = client.load(fleet.references[1]), threading.Event()
@@ -190,6 +245,53 @@ def test_update_keeps_what_runs_when_the_new_version_takes_other_arguments(fleet
     fleet.world.push(jaxdepot.Program(fleet.names[0], abs, (np.ones(2, np.float32),)))
     fleet.promote(3, 1)
     assert client.update(estimate) is None
+
+
+@pytest.mark.parametrize("change", [{"g": np.ones(2, np.float32)}, {"g": None, "h": X}])
+def test_update_keeps_what_runs_when_one_array_of_a_large_state_changes(world, change):
+    def push(state, gain):
+        world.push(jaxdepot.Program(world.name, lambda state: gain * state["a"], (state,)))
+
+    client, state = world.client(), dict.fromkeys("abcdefg", X)
+    push(state, 1)
+    step = client.load(f"{world.name}@latest")
+    push(state | change, 2)
+    assert client.update(step) is None
+    push(state, 3)
+    assert client.update(step)(state) == 3
+
+
+def test_update_works_after_the_loop_has_donated_the_example_arguments(world):
+    def program(gain):
+        return jaxdepot.Program(world.name, lambda x: gain * x, (X,), donate_argnums=0)
+
+    client, state = world.client(), jnp.ones(())
+    world.push(program(2))
+    step = client.load(f"{world.name}@latest", args=(state,))
+    step(state)
+    assert (state.is_deleted(), client.update(step)) == (True, None)
+    world.push(program(3))
+    newer = client.update(step)
+    assert (newer(jnp.ones(())), newer.report.warmed) == (3, True)
+
+
+def test_update_hears_a_yank_of_what_has_left_the_cache(fleet):
+    client = fleet.world.client()
+    estimate = client.load(fleet.references[0])
+    Cache(Settings.load(**fleet.world.settings)).clear()
+    fleet.yank(0, 1)
+    with pytest.raises(jaxdepot.NoArtifactError):
+        client.update(estimate)
+
+
+def test_update_loads_no_part_of_a_release_that_is_rejected(fleet, monkeypatch):
+    client = fleet.world.client()
+    fleet.boot()
+    fleet.promote(2, 2)
+    fleet.load()[1].reject("NaN torques")
+    loaded, tried = fleet.load(), []
+    monkeypatch.setattr(by_name, "load_artifact", lambda *args, **how: tried.append(args))
+    assert (client.update(loaded), tried) == (None, [])
 
 
 def test_update_replaces_a_set_whole_and_a_fallback_once_it_can(fleet, tmp_path):

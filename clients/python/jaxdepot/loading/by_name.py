@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from jaxdepot.arguments.checks import InterfaceChecker
+from jaxdepot.arguments.interface import Parameter
 from jaxdepot.arguments.selection import Arguments
 from jaxdepot.cache.store import CacheEntry
 from jaxdepot.errors import NoArtifactError, NoSuchSignatureError, SignatureError
@@ -27,10 +28,13 @@ class ByName:
         reference: Reference,
         given: Arguments | None,
         inputs: str | None = None,  # in place of arguments: words that the signature must have
+        parameters: Sequence[Parameter] = (),  # and the arrays and trees that it must take
     ) -> None:
         self.query = Query(reference=str(reference))
         self.context, self._log, self._cache = context, context.log, context.fetcher.cache
         self.reference, self._given, self._inputs = reference, given, inputs
+        self._required = parameters
+        self.parameters: Sequence[Parameter] = ()  # of the build that it loaded last
         self.failure: type[NoArtifactError] = NoArtifactError  # what to raise if nothing loads
         self._release: str | None = None  # the only one that is tried, if set
         self._is_last_resort = self._is_on_disk = False
@@ -57,13 +61,15 @@ class ByName:
         if loaded := self._in_jax.in_each_runtime(step, release):
             other = self._in_jax.context
             self.context.signature, self.context.inputs = other.signature, other.inputs
+            self.parameters = self._in_jax.parameters
         return loaded
 
     @functools.cached_property
     def _in_jax(self) -> "ByName | None":
-        context = self.context.in_jax
+        if not (context := self.context.in_jax):
+            return None
         try:
-            return ByName(context, self.reference, self._given, self._inputs) if context else None
+            return ByName(context, self.reference, self._given, self._inputs, self._required)
         except Exception as error:  # noqa: BLE001 - a jax that is broken must not stop a native boot
             self._log.note("runtime", "", f"jax cannot be used: {describe(error)}")
             return None
@@ -79,6 +85,10 @@ class ByName:
             or running.entry.id in self._cache.metadata.resolved(self.reference).withdrawn
             or self._cache.rejections.holds(self.reference, running.version)
         )
+
+    def wants_rejected(self) -> bool:
+        """Return whether the reference means a version that this robot has rejected."""
+        return self._cache.rejections.holds(self.reference, self._wanted)
 
     def wanted_release(self) -> str | None:
         """Return the label of the version that the reference means, if it has one."""
@@ -148,11 +158,9 @@ class ByName:
 
     def last_resort(self) -> Loaded | None:
         """Try again, with the builds that are quarantined or rejected."""
-        if self._log.has_cause("quarantined", "rejected"):
-            self._log.note("cache", "", "nothing else is left, so what was set aside is tried")
-            self._is_last_resort = True
-            return self.load_wanted() or self.load_older()
-        return None
+        self._log.note("cache", "", "nothing else is left, so what was set aside is tried")
+        self._is_last_resort = True
+        return self.load_wanted() or self.load_older()
 
     def _entries(self, artifacts: Iterable[str]) -> Iterator[CacheEntry]:
         for artifact in artifacts:
@@ -200,6 +208,7 @@ class ByName:
                 loaded = load_artifact(context, candidate, checker, self._given, {}, **how)
                 if original is not candidate:
                     self._log.note_unkept(original.keep())
+                self.parameters = candidate.interface.parameters
                 loaded.entry, loaded.version = original.entry, original.entry.version
                 if self.reference.channel and loaded.version != self._wanted:
                     loaded.fell_back = True
@@ -274,6 +283,9 @@ class ByName:
     def _check_arguments(self, candidate: Candidate) -> None:
         if self._inputs and self._inputs not in (inputs := candidate.entry.manifest.inputs):
             raise MissError("signature", f"its inputs are {inputs}")
+        # The words name no keys, and only count the arrays of a large tree.
+        if self._required and _arrays(self._required) != _arrays(candidate.interface.parameters):
+            raise MissError("signature", "it takes other arrays or trees than what runs")
         try:
             if self._given:
                 self._checker(candidate).check_leading(*self._given)
@@ -286,6 +298,10 @@ class ByName:
         checker = InterfaceChecker(self.reference.name, candidate.interface, trees, _fingerprint)
         checker.takes_numpy_forms = self.context.machine.runtime == "native"
         return checker
+
+
+def _arrays(parameters: Sequence[Parameter]) -> list[object]:
+    return [(parameter.leaves, parameter.tree) for parameter in parameters]
 
 
 def _fingerprint(value: object) -> str | None:

@@ -89,8 +89,9 @@ def _plan(one: _Load) -> ByName | _SourcePlan | None:
         # The robot will call whatever it gets as it would call its fallback, or what it runs.
         given = (request.fallback.args, request.fallback.kwargs) if request.fallback else None
         given = given if request.args is None else (request.args, {})
-        inputs = one.running.report.inputs if one.running and not given else None
-        return ByName(context, request.what, given, inputs)
+        if (running := one.running) and not given:
+            return ByName(context, request.what, None, running.report.inputs, running.parameters)
+        return ByName(context, request.what, given)
     return None
 
 
@@ -158,7 +159,7 @@ def _finish(
     context, what, running = one.context, one.request.what, one.running
     cache, report = context.fetcher.cache, context.boot_report(loaded)
     if running and loaded.runner is running.loaded.runner:
-        running.revision = context.revision or running.revision
+        running.note_kept()
         if (
             loaded is not running.loaded and report.wanted != running.report.wanted
         ):  # the registry hears of each move once
@@ -169,7 +170,8 @@ def _finish(
     if isinstance(what, Reference) and loaded.entry:
         cache.metadata.record_run(what, loaded.entry)
     reports.append(report)
-    record = LoadRecord(one.request, loaded, report, context.revision, cache.rejections, deliver)
+    parameters = one.plan.parameters if isinstance(one.plan, ByName) and loaded.entry else ()
+    record = LoadRecord(one.request, loaded, report, parameters, cache.rejections, deliver)
     return Executable(
         report.program, loaded.runner, context.report(loaded), loaded.examples, record
     )

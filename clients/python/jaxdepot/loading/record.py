@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jaxdepot.arguments.interface import Parameter
 from jaxdepot.cache.rejections import Rejections
 from jaxdepot.loading.context import Loaded
 from jaxdepot.program import Program
@@ -35,12 +36,12 @@ class Request:
 
 @dataclass
 class LoadRecord:
-    """A finished load. Each update that keeps it refreshes `report` and `revision`."""
+    """A finished load. Each update that keeps it refreshes `report`."""
 
     request: Request
     loaded: Loaded
     report: BootReport
-    revision: int | None  # the channel's, as last heard
+    parameters: Sequence[Parameter]  # of a build that was loaded by name
     rejections: Rejections
     deliver: Deliver
     is_rejected: bool = False
@@ -52,12 +53,16 @@ class LoadRecord:
         self.is_rejected = True
         what, version = self.request.what, self.loaded.version
         if isinstance(what, Reference) and self.loaded.entry and version:
-            is_meant = version == self.report.wanted
-            self.rejections.add(what, version, self.revision if is_meant else None)
+            self.rejections.add(what, version)
         try:
             threading.Thread(target=self._tell, args=(reason,), name="jaxdepot").start()
         except RuntimeError:  # no thread is to be had
             self._tell(reason)
+
+    def note_kept(self) -> None:
+        """Allow another rejection where an update has found that the last one has ended."""
+        if isinstance(what := self.request.what, Reference) and self.loaded.entry:
+            self.is_rejected = self.rejections.holds(what, self.loaded.version) and self.is_rejected
 
     def _tell(self, reason: str) -> None:
         if threading.current_thread().name == "jaxdepot":

@@ -35,6 +35,8 @@ def load_builds(searches: Sequence[ByName], running: Sequence[Loaded]) -> list[L
 
 def last_resort(searches: Sequence[ByName]) -> list[Loaded] | None:
     """Try what is quarantined or rejected, since a build that may fail is better than none."""
+    if not any(search.context.log.has_cause("quarantined", "rejected") for search in searches):
+        return None
     wanted, older = _labels(searches)
     return _first_whole(searches, dict.fromkeys([*wanted, *older]), ByName.last_resort)
 
@@ -66,16 +68,18 @@ def _labels(searches: Sequence[ByName]) -> tuple[list[str | None], list[str | No
 def _first_whole(
     searches: Sequence[ByName], labels: Iterable[str | None], step: _Step
 ) -> list[Loaded] | None:
+    # A rejected one goes first, or each update would load and warm the others for nothing.
+    in_order = sorted(searches, key=lambda search: not search.wants_rejected())
     for label in labels:
-        found: list[Loaded] = []
-        for search in searches:
+        found: dict[ByName, Loaded] = {}
+        for search in in_order:
             if not (loaded := search.in_each_runtime(step, label)):
                 if label:
                     _note_all(searches, f"{search.reference} cannot be loaded of release {label}")
                 break
-            found.append(loaded)
+            found[search] = loaded
         else:
-            return found
+            return [found[search] for search in searches]
     return None
 
 
