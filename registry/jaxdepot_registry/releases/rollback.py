@@ -48,6 +48,8 @@ class Rollback:
                 connection, caller, "rollback", before.program, self.channel, version
             )
             changes.append(warnings.assess_change(connection, before, after))
+        for change in changes:
+            notes += warnings.split_release(connection, caller, change)
         each = [warning for change in changes for warning in change.warnings]
         return Outcome(tuple(changes), (*each, *notes, *_mixed_labels(connection, changes)))
 

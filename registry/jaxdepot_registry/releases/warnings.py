@@ -9,8 +9,9 @@ from jaxdepot.protocol.releasing import Channel, ChannelChange
 from jaxdepot.protocol.wording import count_robots
 from jaxdepot_registry.access.callers import Caller
 from jaxdepot_registry.catalog.channels import staged_together
+from jaxdepot_registry.catalog.programs import require_version
 from jaxdepot_registry.catalog.rows import ChannelRow
-from jaxdepot_registry.catalog.tables import artifacts, versioned_artifacts, versions
+from jaxdepot_registry.catalog.tables import artifacts, channels, versioned_artifacts, versions
 from jaxdepot_registry.fleet.coverage import in_gap, targets_against
 from jaxdepot_registry.fleet.tables import robots
 
@@ -105,6 +106,35 @@ def left_behind(
     return [
         f"{channel.program} was staged on {channel.name} with {', '.join(others)}, whose rollout "
         "goes on unchanged: `jaxdepot release` moves them together"
+    ]
+
+
+def split_release(connection: sa.Connection, caller: Caller, change: ChannelChange) -> list[str]:
+    """Name the programs that still give this channel's robots the release that it has left."""
+    before, after = change.before, change.after
+    if before is None or before.serving is None or before.serving == after.serving:
+        return []
+    if (label := require_version(connection, after.program, before.serving).release) is None:
+        return []
+    its_robots = sa.select(robots.c.robot_id).where(_on_channel(after.program, after.name))
+    theirs = robots.alias("theirs").c
+    shares_robots = sa.exists().where(
+        theirs.program == channels.c.program,
+        theirs.channel == after.name,
+        theirs.robot_id.in_(its_robots),
+    )
+    served = (versions.c.program == channels.c.program) & (versions.c.number == channels.c.serving)
+    query = (
+        sa.select(channels.c.program)
+        .join(versions, served)
+        .where(channels.c.name == after.name, versions.c.release == label, shares_robots)
+        .where(caller.access_filter(channels.c.program))
+    )
+    if not (others := sorted(connection.scalars(query))):
+        return []
+    return [
+        f"{after.program}@{after.name} leaves release {label}, which its robots still get of "
+        f"{one_line(', '.join(others), 200)}: if they must match, roll those back too"
     ]
 
 

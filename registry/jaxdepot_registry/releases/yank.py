@@ -38,6 +38,7 @@ class Yank:
             if after != before:
                 notes += self._record(connection, caller, after)
                 changes.append(warnings.assess_change(connection, before, after))
+                notes += warnings.split_release(connection, caller, changes[-1])
         if self.yanked:
             notes += warnings.pinned(connection, program, version)
             notes += warnings.same_code(connection, program, version)

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from jaxdepot.protocol.resolving import ResolveRequest, ResolveResponse
-from jaxdepot.remote.registry import Registry
+from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from jaxdepot_registry.errors import RefusedError
 from jaxdepot_registry.http import capacity
@@ -66,7 +66,7 @@ def test_a_full_replica_says_when_to_come_back_and_the_client_does(registry, htt
         assert [http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
         before = refusals()
         asked = "POST", "/v1/resolve", ResolveResponse, ResolveRequest()
-        patient = pool.submit(Registry(settings).call, *asked)
+        patient = pool.submit(RegistryClient(settings).call, *asked)
         eventually(lambda: refusals() > before)
         assert finish() == 200
         assert patient.result() == ResolveResponse(())

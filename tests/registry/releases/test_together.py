@@ -3,6 +3,7 @@
 from jaxdepot_registry.catalog.channels import rollout_rank
 from jaxdepot_registry.catalog.tables import channels
 from tests.support.artifacts import resolve
+from tests.support.reports import boot, send_reports
 
 ROBOTS = [f"arm-{n}" for n in range(16)]
 
@@ -60,3 +61,14 @@ def test_a_rollback_ends_rollouts_before_it_goes_further(pair):
     pair.promote("3.0", [pair.ekf])
     (warning,) = pair.roll_back()["warnings"]
     assert f"{pair.ekf} has 2.0, {pair.policy} has 1.0" in warning
+
+
+def test_taking_back_half_a_release_warns_once_robots_load_both_halves(pair, name):
+    pair.promote("2.0")
+    assert pair.roll_back([pair.ekf])["warnings"] == []
+    pair.promote("2.0")
+    send_reports(pair.http, *(boot(program, name, 2) for program in pair.names))
+    assert pair.roll_back()["warnings"] == []
+    pair.promote("2.0")
+    (warning,) = pair.yank(pair.ekf, 2)["warnings"]
+    assert f"leaves release 2.0, which its robots still get of {pair.policy}" in warning
