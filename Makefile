@@ -11,7 +11,7 @@ export UV_PYTHON_DOWNLOADS := never
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-main test-oldest test-newest test-native test-arm test-real differential lint bench
+.PHONY: demo docs test test-main test-oldest test-newest test-native test-arm test-real differential lint bench
 .PHONY: bench-registry faults install lock
 
 demo: .venv-demo/ready
@@ -48,6 +48,10 @@ test-native: install
 # The jax runtime on an emulated Arm CPU, which takes minutes. `make test` has the native one.
 test-arm: install .tools/arm-jax/ready
 	.venv/bin/pytest $(PYTEST_ARGS) tests/system/arm_with_jax.py
+
+docs: .venv/ready
+	.venv/bin/python tools/write_reference.py
+	.venv/bin/mkdocs build
 
 lint: .venv/ready
 	.venv/bin/ruff check

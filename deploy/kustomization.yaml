@@ -1,5 +1,5 @@
 # The registry on Kubernetes. It needs a PostgreSQL database, a bucket, and a Secret named
-# jaxdepot: see docs/deploy.md.
+# jaxdepot: see docs/guides/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

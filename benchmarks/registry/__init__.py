@@ -1,1 +1,1 @@
-"""How the registry scales, on PostgreSQL and MinIO. `docs/scale.md` has the figures."""
+"""How the registry scales, on PostgreSQL and MinIO. `docs/performance.md` has the figures."""

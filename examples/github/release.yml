@@ -1,8 +1,9 @@
 # Builds one release for x86 and Arm robots from each tag. Copy it to .github/workflows/.
+# Change `robot:programs` to your programs, and `ilqr` to their names.
 #
 # Variables: JAXDEPOT_URL.
 # Secrets of the `build` environment: JAXDEPOT_PUSH_TOKEN and JAXDEPOT_SIGNING_KEY (the PEM text).
-# Secret of the `fleet` environment: JAXDEPOT_RELEASE_TOKEN.
+# Secret of the `fleet` environment: JAXDEPOT_RELEASE_TOKEN, of the release role.
 name: release
 
 on:
@@ -56,8 +57,4 @@ jobs:
       - name: Promote
         env:
           JAXDEPOT_TOKEN: ${{ secrets.JAXDEPOT_RELEASE_TOKEN }}
-          PROGRAM: ilqr
-        run: |
-          version=$(jaxdepot show "$PROGRAM==$GITHUB_REF_NAME" --json |
-            python -c 'import json, sys; print(json.load(sys.stdin)["version"])')
-          jaxdepot promote "$PROGRAM" "$version" --channel canary
+        run: jaxdepot release promote "$GITHUB_REF_NAME" ilqr --channel canary

@@ -22,20 +22,32 @@ _DRIVERS = {
 
 
 class ServerSettings(BaseSettings):
-    """The registry's checked settings."""
+    """The registry's settings. The bucket's credentials and `AWS_ENDPOINT_URL` are boto3's own."""
 
-    model_config = SettingsConfigDict(env_prefix="JAXDEPOT_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="JAXDEPOT_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
 
     database_url: Annotated[str | None, Field(repr=False)] = None
+    """`postgresql://user:password@host/database` or `sqlite:////path`. Else SQLite in `--data`."""
     storage_url: str | None = None
+    """`s3://bucket/prefix` or `file:///path`. Else a folder in `--data`."""
     s3_public_endpoint: str | None = None
+    """The bucket's address as clients reach it, if that is not the registry's own for it."""
     presign: bool = True
+    """Whether clients may go straight to the bucket. Else all bytes go through the registry."""
     admin_token: Annotated[str | None, Field(repr=False)] = None
-    trusted_keys: str = ""  # comma-separated, each in canonical form
+    """If it is unset and no admin token is usable, one is made and printed once."""
+    trusted_keys: str = ""
+    """Public keys, with commas. If any are set, a push that another key signed is refused."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-    report_days: Annotated[int, Field(ge=1, le=36500)] = 30  # how long boot reports are kept
-    max_requests: Annotated[int, Field(ge=1, le=1_000_000)] = 2048  # in flight on one replica
+    """`debug`, `info`, `warning` or `error`."""
+    report_days: Annotated[int, Field(ge=1, le=36500)] = 30
+    """How long boot reports, and robots that fall silent, are remembered."""
+    max_requests: Annotated[int, Field(ge=1, le=1_000_000)] = 2048
+    """The requests that one replica has in flight before it answers 429."""
     statement_seconds: Annotated[float, Field(ge=0.1, le=86400)] = STATEMENT_SECONDS
+    """PostgreSQL's limit on one statement, migrations aside."""
 
     @classmethod
     def from_environment(cls) -> "ServerSettings":

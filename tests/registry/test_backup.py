@@ -1,4 +1,4 @@
-"""The steps of "Backup and restore" in docs/operations.md."""
+"""The steps of "Backup and restore" in docs/guides/operating.md."""
 
 import shutil
 import sqlite3

@@ -18,7 +18,7 @@ import jaxdepot
 from tests.support.services import program
 from tests.support.world import ROOT
 from tests.system import tiny
-from tests.system.installing import run
+from tests.system.installing import UV, run, run_uv
 
 WORKFLOW = ROOT / "examples/github/release.yml"
 UNITS = ROOT / "deploy/systemd"
@@ -34,14 +34,14 @@ def test_the_workflows_steps_push_a_labelled_release_and_promote_it(world):
         robot="""
         from tests.system import tiny
 
-        programs = [tiny.program("workflow")]
+        programs = [tiny.program("ilqr")]
         """
     )
     workflow = yaml.safe_load(WORKFLOW.read_text())
     context = {
         "vars.JAXDEPOT_URL": world.registry.url,
         "secrets.JAXDEPOT_PUSH_TOKEN": world.registry.token("push"),
-        "secrets.JAXDEPOT_RELEASE_TOKEN": world.registry.token("release", patterns=["workflow"]),
+        "secrets.JAXDEPOT_RELEASE_TOKEN": world.registry.token("release", patterns=["ilqr"]),
         "secrets.JAXDEPOT_SIGNING_KEY": world.key.pem(),
     }
 
@@ -51,13 +51,13 @@ def test_the_workflows_steps_push_a_labelled_release_and_promote_it(world):
             name: re.sub(r"\$\{\{ (.*) \}\}", lambda match: context[match[1]], value)
             for name, value in (workflow["env"] | step["env"]).items()
         }
-        env |= {"GITHUB_REF_NAME": "v2.1.0", "PROGRAM": "workflow", "PYTHONPATH": str(ROOT)}
+        env |= {"GITHUB_REF_NAME": "v2.1.0", "PYTHONPATH": str(ROOT)}
         env["PATH"] = f"{BIN}:{os.defpath}"
         return run("bash", "-ec", step["run"], env=env, cwd=world.folder).stdout
 
-    assert run_step("build").count("workflow@1 pushed") == 4
+    assert run_step("build").count("ilqr@1 pushed") == 4
     run_step("promote")
-    for reference in "workflow==v2.1.0", "workflow@canary":
+    for reference in "ilqr==v2.1.0", "ilqr@canary":
         assert tiny.is_running(world.client().load(reference), tiny.forward)
 
 
@@ -88,6 +88,9 @@ def test_the_units_command_lets_the_next_boot_work_offline(world):
         assert world.client(url="").load(what, allow_compile=False).report.source == "cache"
 
 
+COLCON = "colcon-core==0.21.3", "colcon-ros==0.5.0", "colcon-recursive-crawl==0.2.3"
+
+
 class Node:
     """The part of `rclpy.node.Node` that the example uses. ROS 2 itself is not installed."""
 
@@ -102,8 +105,15 @@ class Node:
         return SimpleNamespace(value=self.parameters.get(name, default))
 
 
-def test_the_ros_node_loads_ilqr_by_name_and_answers_each_state(world, monkeypatch):
+def test_the_ros_package_builds_and_its_node_answers_each_state(world, monkeypatch, tmp_path):
     from workloads import ilqr
+
+    shutil.copytree(ROOT / "examples/ros2", tmp_path / "src")
+    colcon = "--no-project", "--isolated", *(f"--with={name}" for name in COLCON), "colcon"
+    run_uv(UV, "run", *colcon, "build", cwd=tmp_path)
+    prefix = tmp_path / "install/jaxdepot_example"
+    assert (prefix / "lib/jaxdepot_example/controller").exists()
+    assert (prefix / "share/ament_index/resource_index/packages/jaxdepot_example").exists()
 
     args = ilqr.example_args()
     world.client().push(jaxdepot.Program(world.name, ilqr.fn, args))
@@ -115,7 +125,7 @@ def test_the_ros_node_loads_ilqr_by_name_and_answers_each_state(world, monkeypat
     client = world.client()
     monkeypatch.setattr(jaxdepot, "Client", lambda: client)
 
-    runpy.run_path(ROOT / "examples/ros2_node.py", run_name="__main__")
+    runpy.run_path(next(prefix.rglob("controller.py")), run_name="__main__")
     (node,) = ros.spin.call_args.args
     assert node.solve.report.source == "registry"
     on_state = node.create_subscription.call_args.args[2]

@@ -1,4 +1,4 @@
-"""Moving a fleet to a new signing key with no rebuild, in the steps of `docs/security.md`."""
+"""Moving a fleet to a new signing key with no rebuild, as `docs/guides/operating.md` says."""
 
 import json
 

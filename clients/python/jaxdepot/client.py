@@ -41,9 +41,9 @@ class Client:
     Args:
         url: the registry. With none, programs come from the cache or are compiled.
         token: from `jaxdepot token create`.
-        trusted_keys: public keys. Only what one of them signed is ever loaded.
+        trusted_keys: public keys, as a list or with commas. Only what one signed is loaded.
         signing_key: for pushing: the path of a private key, or its PEM text.
-        cache_dir: by default `~/.cache/jaxdepot`.
+        cache_dir: by default `jaxdepot` in `XDG_CACHE_HOME`, or in `~/.cache`.
         robot_id: names this robot in reports, and decides its side in a staged rollout.
         timeout: the seconds that one load may wait on a silent or crawling network; 5 by default.
         baked_cache_dir: a read-only cache beneath the writable one, as `jaxdepot pull` fills it.

@@ -7,8 +7,17 @@ from jaxdepot.protocol.errors import Error as Error
 from jaxdepot.protocol.errors import InvalidError as InvalidError
 
 
+def see(section: str) -> str:
+    """Return the line that points to a section of the manual's troubleshooting page."""
+    return f"See troubleshooting.md#{section} in the manual."
+
+
 class BuildError(Error):
     """A program cannot be built into an artifact, or failed the check before upload."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.__notes__ = [see("builderror")]  # a traceback and the CLI print it
 
 
 class SignatureError(Error, TypeError):
@@ -23,7 +32,7 @@ class NoArtifactError(Error):
     """
 
     def __init__(self, message: str, rejected: Sequence[str] = ()) -> None:
-        super().__init__("\n  - ".join([message, *rejected]))
+        super().__init__("\n  - ".join([message, *rejected]) + "\n" + see("noartifacterror"))
         self.rejected = tuple(rejected)
 
 
@@ -43,6 +52,7 @@ class RegistryError(Error):
         super().__init__(message)
         self.status = status
         self.code = code
+        self.__notes__ = [see("registryerror")] if status in (None, 401, 403) else []
 
 
 @contextlib.contextmanager

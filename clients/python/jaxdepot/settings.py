@@ -41,7 +41,12 @@ def _user_folder(variable: str, default: str) -> Path:
 
 @dataclass(frozen=True)
 class Settings:
-    """The client's checked settings. `Client` documents each."""
+    """The client's settings: each from an argument of `Client`, else its variable, else a file.
+
+    The file is the one that `JAXDEPOT_CONFIG` names, else `~/.config/jaxdepot/config.toml`, else
+    `/etc/jaxdepot/config.toml`. It holds lines such as `robot_id = "rover-17"`, in UTF-8 or UTF-16,
+    with names in any case. Relative paths start at its folder.
+    """
 
     url: str | None = None
     token: str | None = field(default=None, repr=False)

@@ -1,4 +1,17 @@
-"""Blobs in an S3 bucket, using only what every S3-compatible store has."""
+"""Blobs in an S3 bucket, using only what every S3-compatible store has.
+
+What this relies on, by Amazon's API reference and user guide:
+
+- Reads are strongly consistent, and no partial object is ever added.
+- A listing's pages come in order, and may be short. Only `uploads/` is listed.
+- Only a 404 means that an object is missing. An error to `HEAD` has no detailed code, so the bucket
+  is checked too. Without `s3:ListBucket`, a missing key is a 403.
+- Other errors are tried twice, and then mark nothing as damaged. Completing a multipart upload can
+  fail inside a 200, which the SDK detects.
+- An upload URL signs the length and the SHA-256, and the registry hashes the bytes again.
+- One PUT takes 5 GB, and an upload 10,000 parts of at least 5 MiB. A blob has at most 4 GiB.
+- MinIO does not list unfinished multipart uploads by prefix, so those are left to its own expiry.
+"""
 
 import base64
 import functools

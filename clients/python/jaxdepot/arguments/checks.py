@@ -12,7 +12,7 @@ from jaxdepot.arguments.arrays import LeafType, is_numpy_form
 from jaxdepot.arguments.interface import Interface, Parameter
 from jaxdepot.arguments.selection import Arguments
 from jaxdepot.arguments.trees import Fingerprint, Node, Trees, to_literal
-from jaxdepot.errors import SignatureError
+from jaxdepot.errors import SignatureError, see
 from jaxdepot.protocol.errors import excerpt
 
 _ANY_SHAPE = "Push a build for those arguments, or use @jaxdepot.jit to accept any."
@@ -124,7 +124,8 @@ class ArgumentChecker(abc.ABC):
 
     def refuse(self, difference: str, fix: str = _ANY_SHAPE) -> NoReturn:
         """Raise the error for a call that differs from the compiled one."""
-        raise SignatureError(f"{self.name} was compiled for {difference}.\n{fix}")
+        advice = f"{fix}\n{see('signatureerror')}"
+        raise SignatureError(f"{self.name} was compiled for {difference}.\n{advice}")
 
     def _refuse_count(self, count: int, keywords: Sequence[str]) -> NoReturn:
         wanted = [f"{p.name}=…" if p.by_keyword else p.name or "…" for p in self.parameters]

@@ -38,7 +38,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Error as error:
-            raise click.ClickException(str(error)) from None
+            lines = str(error), *getattr(error, "__notes__", ())
+            raise click.ClickException("\n".join(lines)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

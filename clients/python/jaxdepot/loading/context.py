@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jaxdepot.cache.store import CacheEntry
+from jaxdepot.errors import see
 from jaxdepot.loading.fetcher import Fetcher
 from jaxdepot.loading.load_log import LoadLog, Miss
 from jaxdepot.protocol.documents import one_line
@@ -108,6 +109,7 @@ class LoadContext:
         is_unexpected = loaded.yanked or (self._is_miss(loaded) and self.fetcher.settings.url)
         level = logging.WARNING if is_unexpected else logging.INFO
         message = f"{log.name}: source {source}, version {version}. {log.reason}"
+        message += f" {see('why-a-robot-missed')}" if is_unexpected else ""
         logging.getLogger("jaxdepot").log(level, "%s", message)
         details = loaded.yanked, loaded.warmed, log.seconds, loaded.runtime
         return Report(source, version, log.reason, *details)

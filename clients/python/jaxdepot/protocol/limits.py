@@ -1,4 +1,4 @@
-"""Every limit that both sides enforce. `docs/formats.md` states them for users."""
+"""Every limit that both sides enforce. `docs/reference/formats.md` states them for users."""
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 

@@ -1,8 +1,8 @@
-"""A ROS 2 node that runs iLQR on each state, and boots without tracing or compiling it.
+"""A ROS 2 node that runs the iLQR example on each state, in jax or as a native build.
 
 The registry, the token and the trusted keys come from /etc/jaxdepot/config.toml.
 
-    python examples/ros2_node.py --ros-args -p program:=ilqr@stable
+    ros2 run jaxdepot_example controller --ros-args -p program:=ilqr@stable
 """
 
 from contextlib import suppress
@@ -14,21 +14,15 @@ from rclpy.node import Node
 from std_msgs.msg import Float32MultiArray
 
 import jaxdepot
-from workloads import ilqr
 
 
 class Controller(Node):
     def __init__(self) -> None:
         super().__init__("ilqr")
-        args = ilqr.example_args()
-        _, self.controls, self.goal = args
 
         # Load before subscribing: this also warms the program, so the first callback is on time.
-        self.solve = jaxdepot.Client().load(
-            self.declare_parameter("program", "ilqr@stable").value,
-            args=args,
-            fallback=jaxdepot.Program("ilqr", ilqr.fn, args),
-        )
+        self.solve = jaxdepot.Client().load(self.declare_parameter("program", "ilqr@stable").value)
+        (_, self.controls, self.goal), _ = self.solve.example_args()
         report = self.solve.report
         self.get_logger().info(f"version {report.version}, source {report.source}. {report.reason}")
 
