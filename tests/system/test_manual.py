@@ -70,7 +70,7 @@ def test_commands_run_and_print_what_is_shown(page, tmp_path):
 
 
 def test_generated_references_are_current():
-    for path, text in runpy.run_path(ROOT / "tools/write_reference.py")["pages"]().items():
+    for path, text in runpy.run_path(f"{ROOT}/tools/write_reference.py")["pages"]().items():
         assert path.read_text() == text, "run tools/write_reference.py"
 
 

@@ -188,14 +188,30 @@ def was_rolled_back(connection: sa.Connection, program: str, version: int) -> bo
 
 
 def last_good_move(
-    connection: sa.Connection, program: str, name: str, other_than: int | None = None
+    connection: sa.Connection,
+    program: str,
+    name: str,
+    other_than: int | None = None,
+    release: str | None = None,
 ) -> ChannelMoveRow | None:
     """Return the newest move that no rollback undid, to a version that is not yanked, or None."""
     moves = channel_moves.c
     query = _good_moves(program, name)
+    if release is not None:
+        query = query.where(versions.c.release == release)
     if other_than is not None:
         query = query.where(moves.version != other_than)
     return fetch_one(connection, query.order_by(moves.revision.desc()).limit(1), ChannelMoveRow)
+
+
+def earlier_releases(connection: sa.Connection, channel: Channel) -> list[str]:
+    """Return the labels of the good versions that a channel had before this one, newest first."""
+    query = (
+        _good_moves(channel.program, channel.name)
+        .with_only_columns(versions.c.release)
+        .where(versions.c.release.is_not(None), versions.c.number != channel.version)
+    )
+    return list(connection.scalars(query.order_by(channel_moves.c.revision.desc())))
 
 
 def versions_in_reach(connection: sa.Connection, program: str, rollbacks: int) -> set[int]:

@@ -19,7 +19,7 @@ from jaxdepot_registry.storage.store import BlobStore
 
 @dataclass(frozen=True)
 class Rollback:
-    """Ends the programs' rollouts. If none has one, each returns to its previous good version."""
+    """Ends the programs' rollouts. If none has one, they return to the previous good release."""
 
     channel: str
     revisions: Mapping[str, int | None]  # by program, as last seen; None in a preview
@@ -41,9 +41,10 @@ class Rollback:
             notes += warnings.left_behind(connection, caller, row, self.revisions)
         # A program whose rollout has ended already must not go one step further than the rest.
         has_rollout = any(channel.rollout for channel in found)
+        release = None if has_rollout else _previous_release(connection, found)
         changes = []
         for before in found:
-            version = before.version if has_rollout else _undo_moves(connection, before)
+            version = before.version if has_rollout else _undo_moves(connection, before, release)
             after = channels.move(
                 connection, caller, "rollback", before.program, self.channel, version
             )
@@ -54,10 +55,27 @@ class Rollback:
         return Outcome(tuple(changes), (*each, *notes, *_mixed_labels(connection, changes)))
 
 
-def _undo_moves(connection: sa.Connection, channel: Channel) -> int:
+def _previous_release(connection: sa.Connection, found: Sequence[Channel]) -> str | None:
+    """Return the last label that was good for all, if several programs are of one release now."""
+    labels = {require_version(connection, each.program, each.version).release for each in found}
+    if len(found) == 1 or len(labels) > 1 or None in labels:
+        return None
+    first, *others = (channels.earlier_releases(connection, channel) for channel in found)
+    return next((label for label in first if all(label in other for other in others)), None)
+
+
+def _undo_moves(connection: sa.Connection, channel: Channel, release: str | None) -> int:
     """Strike out the moves since the previous good version, and every move to the present one."""
     program, name = channel.program, channel.name
-    good = channels.last_good_move(connection, program, name, other_than=channel.version)
+    # Whoever saw the rollout fail means to end that, and not to take back the version before it.
+    if channels.last_move(connection, channel).action == "halt":
+        raise RefusedError(
+            409,
+            "already_halted",
+            f"the rollout of {program}@{name} was halted already, so it is back on version "
+            f"{channel.version}. To go further back, yank that or promote an older version",
+        )
+    good = channels.last_good_move(connection, program, name, channel.version, release)
     if good is None:
         raise RefusedError(
             409,

@@ -346,3 +346,9 @@ def test_export_replaces_the_files_of_a_release_at_once(world):
         export("--together")
         assert versions() == [version, version]
     assert {path.resolve().parent for path in folder.glob("[!.]*")} == {*folder.glob(".release-*")}
+
+    fleet.promote(1, 1)
+    for flags in (), ("--together",):
+        part = world.cli("export", fleet.references[0], "--to", folder, *flags, ok=False)
+        assert "holds the set" in part.stderr
+    assert versions() == [2, 2]

@@ -54,3 +54,11 @@ def test_a_limit_that_could_do_nothing_is_refused(pair, http):
     send_reports(http, rejection(pair.policy, "a"))
     assert pair.staged() == [2, 2]
     assert pair.promote("2.0", percent=30, halt_after=1)["code"] == "already_failed"
+
+
+def test_a_rollback_that_comes_just_after_a_halt_takes_nothing_more_back(pair, http):
+    pair.promote("2.0")
+    pair.promote("3.0", percent=30, halt_after=1)
+    send_reports(http, rejection(pair.policy, "a", 3))
+    assert pair.roll_back()["code"] == "already_halted"
+    assert pair.versions() == [2, 2]

@@ -72,3 +72,11 @@ def test_taking_back_half_a_release_warns_once_robots_load_both_halves(pair, nam
     pair.promote("2.0")
     (warning,) = pair.yank(pair.ekf, 2)["warnings"]
     assert f"leaves release 2.0, which its robots still get of {pair.policy}" in warning
+
+
+def test_a_rollback_passes_over_a_release_that_is_not_good_for_all(pair):
+    pair.promote("2.0")
+    pair.promote("3.0")
+    pair.yank(pair.policy, 2)
+    pair.roll_back()
+    assert pair.versions() == [1, 1]

@@ -15,7 +15,7 @@ from jaxdepot.arguments.trees import Fingerprint, Node, Trees, to_literal
 from jaxdepot.errors import SignatureError, see
 from jaxdepot.protocol.errors import excerpt
 
-_ANY_SHAPE = "Push a build for those arguments, or use @jaxdepot.jit to accept any."
+_ANY_SHAPE = "Push a build for those arguments. With jax, @jaxdepot.jit accepts any."
 _CHANGED_IN_PLACE = (
     "A static object counts with all that it holds now. Load the program again for the new value, "
     "or bind the old one before it changes."

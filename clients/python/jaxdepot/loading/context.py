@@ -86,11 +86,6 @@ class LoadContext:
             return None
         return answer
 
-    @property
-    def revision(self) -> int | None:
-        """The channel's revision, if the registry has said."""
-        return next((a.revision for a in self.answers.values() if isinstance(a, Answer)), None)
-
     def machine_for(self, backend: str) -> Target:
         """Describe this machine as another backend, or as it is if it has no such."""
         with contextlib.suppress(RuntimeError):

@@ -58,7 +58,8 @@ def _labels(searches: Sequence[ByName]) -> tuple[list[str | None], list[str | No
     agreed = meant[:1] if len(set(meant)) == 1 and meant[0] else []
     if not agreed:
         words = (
-            f"{s.reference} is {m or 'unlabelled'}" for s, m in zip(searches, meant, strict=True)
+            f"{s.reference} is {m or 'unlabelled or unknown'}"
+            for s, m in zip(searches, meant, strict=True)
         )
         _note_all(searches, f"these are not of one release: {', '.join(words)}")
     shared = [label for label in known[0] if label not in agreed and all(label in k for k in known)]
@@ -75,7 +76,7 @@ def _first_whole(
         for search in in_order:
             if not (loaded := search.in_each_runtime(step, label)):
                 if label:
-                    _note_all(searches, f"{search.reference} cannot be loaded of release {label}")
+                    _note_all(searches, f"release {label} has no usable {search.reference}")
                 break
             found[search] = loaded
         else:

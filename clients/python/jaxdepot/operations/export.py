@@ -18,7 +18,7 @@ from jaxdepot.loading.releases import require_one_release
 from jaxdepot.protocol.names import Reference
 from jaxdepot.protocol.target import Target, as_native
 from jaxdepot.remote.registry import RegistryClient
-from jaxdepot.runtimes.native.export import replacing_together, write_library
+from jaxdepot.runtimes.native.export import programs_together, replacing_together, write_library
 from jaxdepot.runtimes.native.image import Image
 from jaxdepot.runtimes.native.runtime import NativeRuntime
 from jaxdepot.runtimes.protocol import Runner
@@ -68,7 +68,7 @@ def export(
 
     Raises:
         NoArtifactError: a version has no native build which fits. No older one stands in.
-        Error: the folder cannot be written.
+        Error: the folder cannot be written, or holds a set that this would break up.
     """
     machine = machine and (machine if machine.runtime == "native" else as_native(machine))
     fetcher = Fetcher(settings, Cache(settings), functools.cache(lambda: RegistryClient(settings)))
@@ -82,10 +82,13 @@ def export(
         for search in searches:
             if not ((loaded := search.load_wanted()) and loaded.entry):
                 lack = f"{search.reference} has no native build for {search.context.machine}"
+                if search.wants_rejected():
+                    lack = f"this robot has rejected the version that {search.reference} means"
                 raise NoArtifactError(lack, search.context.log.lines)
             found.append((search.reference, loaded.entry, loaded.source, *runtime.builds[-1]))
     if together:
         require_one_release([entry.manifest for _, entry, *_ in found])
+    _require_whole_set(folder, {image.name for *_, image, _ in found}, together)
     exported = []
     try:
         with replacing_together(folder) if together else contextlib.nullcontext(folder) as draft:
@@ -98,3 +101,12 @@ def export(
     for reference, entry, *_ in found:
         fetcher.cache.metadata.record_run(reference, entry)
     return exported
+
+
+def _require_whole_set(folder: Path, names: set[str], together: bool) -> None:
+    held = programs_together(folder)
+    if held - names if together else held & names:
+        raise Error(
+            f"{folder} holds the set {', '.join(sorted(held))}: export all of them with "
+            "--together, use another folder, or delete their files"
+        )

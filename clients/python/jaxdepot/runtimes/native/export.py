@@ -36,6 +36,13 @@ def write_library(
     return library, header
 
 
+def programs_together(folder: Path) -> set[str]:
+    """Return the C names of the programs that were exported to a folder as one set."""
+    return {
+        header.stem for header in folder.glob(".release/*.h") if (folder / header.name).is_symlink()
+    }
+
+
 @contextlib.contextmanager
 def replacing_together(folder: Path) -> Iterator[Path]:
     """Yield a folder to write to, and then make all its files appear in `folder` at once.
