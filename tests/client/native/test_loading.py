@@ -236,6 +236,13 @@ def test_singular_vectors_pass_the_check_whatever_their_signs(world):
     assert "sign of each vector is arbitrary" in pushed.native.advice[0]
 
 
+def test_a_result_computed_from_an_arbitrary_sign_is_refused(world):
+    matrix = np.random.default_rng(0).standard_normal((3, 3)).astype(np.float32)
+    program = jaxdepot.Program(world.name, lambda a: jnp.linalg.svd(a[:2])[2][0] @ a, (matrix,))
+    with pytest.raises(jaxdepot.BuildError, match="result depends on the sign"):
+        world.push(program, native=True)
+
+
 def test_a_yank_reaches_native_robots_and_exports(world):
     for factor in 2, 3:
         world.push(scaled(world.name, factor), native=True)

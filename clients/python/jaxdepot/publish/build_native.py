@@ -1,6 +1,7 @@
 """Making a checked native build of a program whose executable has been built."""
 
 import dataclasses
+import re
 import statistics
 import time
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from jaxdepot.protocol.target import as_native
 from jaxdepot.publish.build import Build
 from jaxdepot.publish.native import why_unavailable
 from jaxdepot.publish.verify.reference import output_name
+from jaxdepot.publish.verify.signs import Signs
 from jaxdepot.runtimes.jax import arrays
 from jaxdepot.runtimes.jax.jax_private import serializable_compiles
 from jaxdepot.runtimes.jax.pytrees import PYTREES
@@ -30,7 +32,7 @@ from jaxdepot.source.tracing.trace import Staged
 _TIMING_SECONDS, _LEAST_CALLS = 0.2, 5
 _SIGNS = (
     "it uses an SVD or eigenvectors. The sign of each vector is arbitrary, and a native build may "
-    "choose the opposite of jax's"
+    "choose the opposite of jax's. Only the example shows that no other result depends on it"
 )
 
 
@@ -67,12 +69,13 @@ def build_native(built: Build, target: NativeTarget, check_seconds: float) -> Bu
     made = built.bundle.changed(target=built_for, portable=None)
     made = made.with_blob("executable", compressed(image.encode()))
 
-    has_signs = any("gesdd" in name or "syevd" in name for name in built.staged.custom_calls)
+    has_signs = any(re.search("gesdd|gesvd|syevd", name) for name in built.staged.custom_calls)
+    signs = _check_signs(built) if has_signs else None
     launcher, call_seconds = target.launcher(), None
     if launcher is None:
         warnings = [f"its native build for {target.cpu.name} was never run, and so is unchecked"]
     else:
-        warnings = _check(built, image, target.cpu, check_seconds, has_signs)
+        warnings = _check(built, image, target.cpu, check_seconds, signs)
     if launcher == [] and manifest.examples:
         call_seconds = _call_seconds(made), _call_seconds(built.bundle)
         if call_seconds[0] > call_seconds[1]:
@@ -149,7 +152,23 @@ def _result_path(path: str) -> str:
     return path.lstrip(".") if path.startswith((".", "['")) else f"result{path}"
 
 
-def _check(built: Build, image: Image, cpu: Cpu, seconds: float, has_signs: bool) -> list[str]:
+def _check_signs(built: Build) -> Signs | None:
+    """Raise `BuildError` if a result is computed from a vector's arbitrary sign."""
+    if built.comparison is None:
+        return None
+    signs = Signs(built.staged, built.comparison.inputs)
+    if (index := signs.first_dependent()) is not None:
+        raise BuildError(
+            f"{built.bundle.manifest.name} has no native build: its "
+            f"{output_name(built.staged, index)} depends on the sign of a singular vector or an "
+            "eigenvector, and a native build may choose the opposite of jax's. Fix each vector's "
+            "sign before using it, as in `v * jnp.sign(v[jnp.abs(v).argmax()])`, or push it "
+            "without --native."
+        )
+    return signs
+
+
+def _check(built: Build, image: Image, cpu: Cpu, seconds: float, signs: Signs | None) -> list[str]:
     """Run a build in a fresh process, and return warnings. Raises `BuildError` if it is wrong."""
     from jaxdepot.publish.native.execution import run_once
 
@@ -162,14 +181,12 @@ def _check(built: Build, image: Image, cpu: Cpu, seconds: float, has_signs: bool
     constants = [built.bundle.blobs[blob.digest] for blob in built.bundle.manifest.constants]
     got = run_once(image, constants, comparison.inputs, cpu, seconds)
     comparison = comparison.for_native_build()
-    if has_signs:
-        got = comparison.with_signs_matched(got)
+    if signs and comparison.expected:
+        got = signs.matched(got, comparison.expected)
     if (index := comparison.first_difference(got)) is not None:
         raise BuildError(
             f"{name}'s native build for {cpu.name} gives another result than jax.jit, first at "
             f"{output_name(built.staged, index)}, so nothing was uploaded."
-            + f" Note that {_SIGNS}."
-            * has_signs
         )
     return comparison.warnings
 

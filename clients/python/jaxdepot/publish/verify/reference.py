@@ -30,9 +30,9 @@ class Comparison:
         self._compiled = compiled
         self.inputs = inputs
         self._backend = backend
-        self._expected: Leaves | None = None
+        self.expected: Leaves | None = None
         try:
-            self._expected = _plain_jit(staged, compiled)(inputs)
+            self.expected = _plain_jit(staged, compiled)(inputs)
         except Exception as error:  # noqa: BLE001 - the user's function may allow only one trace
             self._give_up(f"a second trace of it fails: {one_line(repr(error), 200)}")
 
@@ -40,24 +40,12 @@ class Comparison:
         """Return a comparison with the same result of jit, which allows for other kernels."""
         other = copy.copy(self)
         other._backend = NATIVE if self._backend == "cpu" else self._backend
-        other.warnings = [*self.warnings] * (self._expected is None)
+        other.warnings = [*self.warnings] * (self.expected is None)
         return other
-
-    def with_signs_matched(self, got: Leaves) -> Leaves:
-        """Flip the rows or the columns of each leaf where that makes it right."""
-
-        def matched(expected: Any, leaf: Any) -> Any:
-            for axis in range(-min(leaf.ndim, 2), 0) if leaf.dtype.kind == "f" else ():
-                flipped = np.where((expected * leaf).sum(axis, keepdims=True) < 0, -leaf, leaf)
-                if self._difference([expected], [flipped]) is None:
-                    return flipped
-            return leaf
-
-        return list(map(matched, self._expected, got)) if self._expected else got
 
     def first_difference(self, got: Leaves, accepted: Leaves | None = None) -> int | None:
         """Return the first leaf that is wrong. A result that equals an `accepted` one is right."""
-        expected = self._expected
+        expected = self.expected
         if expected is None or (accepted and self._difference(accepted, got) is None):
             return None
         while (index := self._difference(expected, got)) is not None:
@@ -82,7 +70,7 @@ class Comparison:
         return [run(_nudged(self.inputs, random)) for run in runs * 5]
 
     def _difference(self, expected: Leaves, got: Leaves) -> int | None:
-        return _first_difference(expected, got, self._backend)
+        return first_unequal(expected, got, self._backend)
 
     def _give_up(self, why: str) -> None:
         self.warnings = self.warnings or [f"its result could not be checked in full, since {why}"]
@@ -92,6 +80,12 @@ def output_name(staged: Staged, index: int) -> str:
     """Name a leaf of the result by its path."""
     paths = [path for path, _ in jax.tree_util.tree_leaves_with_path(staged.traced.out_info)]
     return "result" + "".join(map(jax.tree_util.keystr, paths[index : index + 1]))
+
+
+def on_device(staged: Staged, inputs: Leaves) -> list[Any]:
+    """Return copies of the inputs, with the types that the program was traced for."""
+    kinds = map(leaf_type, jax.tree.leaves(staged.program.dynamic))
+    return [arrays.from_host(x.copy(), kind) for x, kind in zip(inputs, kinds, strict=True)]
 
 
 def _plain_jit(staged: Staged, compiled: Any) -> Callable[[Leaves], Leaves]:
@@ -105,17 +99,15 @@ def _plain_jit(staged: Staged, compiled: Any) -> Callable[[Leaves], Leaves]:
         lowered = traced.lower()
         if staged.final is not staged.traced or lowered.as_text() != staged.text:
             compiled = lowered.compile()
-    kinds = list(map(leaf_type, jax.tree.leaves(staged.program.dynamic)))
 
     def run(inputs: Leaves) -> Leaves:
-        leaves = [arrays.from_host(x.copy(), kind) for x, kind in zip(inputs, kinds, strict=True)]
-        args, kwargs = compiled.in_tree.unflatten(leaves)
+        args, kwargs = compiled.in_tree.unflatten(on_device(staged, inputs))
         return arrays.leaves_on_host(compiled(*args, **kwargs))
 
     return run
 
 
-def _first_difference(expected: Leaves, got: Leaves, backend: str) -> int | None:
+def first_unequal(expected: Leaves, got: Leaves, backend: str) -> int | None:
     """Return the index of the first leaf that differs by more than rounding explains."""
     # Two compiles, threads, and a GPU's atomics far more, add in different orders.
     # A native build has its own linear algebra and sines as well.
