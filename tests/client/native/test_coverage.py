@@ -46,12 +46,26 @@ def test_linear_algebra_fails_with_the_nans_of_jit():
     assert_like_jit(fn, (identity,), (-identity,), (0 * identity,), (unknown,))
 
 
-def test_factorizations_keep_their_accuracy_at_extreme_scales():
+@pytest.mark.parametrize(("dtype", "scale"), [("float32", 1e25), ("float64", 1e200)])
+def test_factorizations_keep_their_accuracy_at_extreme_scales(dtype, scale):
     def fn(a):
         return jnp.linalg.qr(a), jnp.linalg.svdvals(a), jnp.linalg.eigvalsh(a)
 
-    (a,) = normal("float32", (5, 5))
-    assert_like_jit(fn, *((a * np.float32(scale),) for scale in (1e-25, 1e25)))
+    (a,) = normal(dtype, (5, 5))
+    with jax.enable_x64(dtype == "float64"):
+        assert_like_jit(fn, (a * scale,), (a / scale,))
+
+
+def test_qr_has_the_signs_of_jit_and_is_accurate_in_each_column():
+    def fn(a):
+        q, r = jnp.linalg.qr(a)
+        return q, list(r.T)
+
+    (a,) = normal("float32", (3, 3))
+    graded = [a * np.float32(scales) for scales in ([1e10, 1e-10, 1], [1e-25, 1e30, 1e-25])]
+    negative_zero = -np.float32([[0, 1, 2], [3, 4, 5], [6, 7, 9]])
+    nearly_triangular = np.triu(a) + np.tril(a, -1) * 1e-25
+    assert_like_jit(fn, *((x,) for x in (*graded, negative_zero, np.triu(a), nearly_triangular)))
 
 
 def test_sines_are_within_one_ulp_at_every_magnitude():

@@ -31,18 +31,30 @@ __attribute__((weak)) void *operator new(std::size_t) { __builtin_trap(); }
 
 /* Returns a power of two near the largest element. Dividing by it is exact, and keeps the squares
  * of a matrix's elements from overflowing or vanishing. */
-inline Real scale_of(const MatrixView &a) {
+template <class Elements> Real scale_of(const Elements &a) {
+  constexpr int limit = std::numeric_limits<Real>::max_exponent - 2; /* 1 / scale stays normal */
   const Real largest = a.cwiseAbs().maxCoeff();
-  return std::isnormal(largest) ? std::ldexp(Real(1), std::min(std::ilogb(largest), 126)) : 1;
+  return std::isnormal(largest) ? std::ldexp(Real(1), std::min(std::ilogb(largest), limit)) : 1;
+}
+
+/* LAPACK's larfg: replaces a column with R's element and the reflector, and returns its tau.
+ * Eigen's own takes a small column for zero, and -0 for positive, which changes QR's signs. */
+inline Real make_reflector(VectorView column) {
+  auto below = column.tail(column.size() - 1);
+  if ((below.array() == 0).all()) return 0;
+  const Real scale = scale_of(column);
+  column /= scale;
+  const Real alpha = column[0], beta = -std::copysign(column.norm(), alpha);
+  below /= alpha - beta;
+  column[0] = beta * scale;
+  return (beta - alpha) / beta;
 }
 
 /* Householder QR in place, stored as LAPACK stores it. `scratch` holds a row. */
 inline void factor_qr(MatrixView a, Real *tau, Real *scratch) {
   for (Index j = 0; j < std::min(a.rows(), a.cols()); j++) {
     const Index height = a.rows() - j;
-    Real beta;
-    a.col(j).tail(height).makeHouseholderInPlace(tau[j], beta);
-    a(j, j) = beta;
+    tau[j] = make_reflector({&a(j, j), height});
     a.bottomRightCorner(height, a.cols() - j - 1)
         .applyHouseholderOnTheLeft(a.col(j).tail(height - 1), tau[j], scratch);
   }

@@ -3,11 +3,7 @@
 
 /* `scratch` holds n. */
 extern "C" void ROUTINE(geqrf)(Index m, Index n, Real *data, Real *tau, Real *scratch) {
-  MatrixView a(data, m, n);
-  const Real scale = scale_of(a);
-  a /= scale;
-  factor_qr(a, tau, scratch);
-  a.triangularView<Eigen::Upper>() *= scale;
+  factor_qr({data, m, n}, tau, scratch);
 }
 
 /* Replaces k reflectors with the first n columns of their Q. `scratch` holds m k + n. */
