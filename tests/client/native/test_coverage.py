@@ -65,7 +65,9 @@ def test_qr_has_the_signs_of_jit_and_is_accurate_in_each_column():
     graded = [a * np.float32(scales) for scales in ([1e10, 1e-10, 1], [1e-25, 1e30, 1e-25])]
     negative_zero = -np.float32([[0, 1, 2], [3, 4, 5], [6, 7, 9]])
     nearly_triangular = np.triu(a) + np.tril(a, -1) * 1e-25
-    assert_like_jit(fn, *((x,) for x in (*graded, negative_zero, np.triu(a), nearly_triangular)))
+    later_zero = -np.float32([[3, 0, 1], [4, 0, 2], [0, 5, 7]])
+    cases = *graded, negative_zero, later_zero, np.triu(a), nearly_triangular
+    assert_like_jit(fn, *((x,) for x in cases))
 
 
 def test_sines_are_within_one_ulp_at_every_magnitude():

@@ -45,18 +45,28 @@ inline Real make_reflector(VectorView column) {
   const Real scale = scale_of(column);
   column /= scale;
   const Real alpha = column[0], beta = -std::copysign(column.norm(), alpha);
-  below /= alpha - beta;
+  below *= 1 / (alpha - beta);
   column[0] = beta * scale;
   return (beta - alpha) / beta;
 }
 
-/* Householder QR in place, stored as LAPACK stores it. `scratch` holds a row. */
+/* Householder QR in place, stored as LAPACK stores it. A zero keeps or loses its sign as it does
+ * there, since it may become a pivot: so trailing zeros are skipped, and a zero product is +0.
+ * `scratch` holds a row. */
 inline void factor_qr(MatrixView a, Real *tau, Real *scratch) {
   for (Index j = 0; j < std::min(a.rows(), a.cols()); j++) {
-    const Index height = a.rows() - j;
+    Index height = a.rows() - j, end = a.cols();
     tau[j] = make_reflector({&a(j, j), height});
-    a.bottomRightCorner(height, a.cols() - j - 1)
-        .applyHouseholderOnTheLeft(a.col(j).tail(height - 1), tau[j], scratch);
+    if (tau[j] == 0) continue;
+    while (height > 1 && a(j + height - 1, j) == 0) height--;
+    while (end > j + 1 && (a.col(end - 1).segment(j, height).array() == 0).all()) end--;
+    const auto below = [&](Index k) { return a.col(k).segment(j + 1, height - 1); };
+    for (Index k = j + 1; k < end; k++)
+      scratch[k] = -tau[j] * (Real(0) + a(j, k) + below(j).dot(below(k)));
+    for (Index k = j + 1; k < end; k++) {
+      a(j, k) += scratch[k];
+      below(k) += scratch[k] * below(j);
+    }
   }
 }
 
