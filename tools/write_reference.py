@@ -69,7 +69,7 @@ def python():
 
 
 def commands(command, path, depth):
-    context = click.Context(command, info_name=path)
+    context = click.Context(command, info_name=path, **command.context_settings)
     usage = " ".join([path, *command.collect_usage_pieces(context)])
     yield f"{'#' * depth} {path}\n\n```text\n{usage}\n```"
     yield inspect.cleandoc(command.help).replace("\b\n", "")

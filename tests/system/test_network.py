@@ -9,12 +9,12 @@ from datetime import datetime
 
 import pytest
 import trustme
-from jaxdepot.remote.pushing import send
 
 import jaxdepot
 from jaxdepot.cache.cache import Cache
 from jaxdepot.protocol.documents import encode
 from jaxdepot.protocol.resolving import Flags
+from jaxdepot.remote.pushing import send
 from jaxdepot.remote.registry import RegistryClient
 from jaxdepot.settings import Settings
 from tests.support.artifacts import KEY, fake_artifact

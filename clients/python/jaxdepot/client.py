@@ -52,8 +52,8 @@ class Client:
         reports: False sends no boot reports.
         always_trace: True traces every `Program` and matches it by its program hash alone, which
             is JAX's own guarantee. It skips the compile, and never the trace.
-        runtime: "native" loads shared libraries, which take and give NumPy arrays, and falls back
-            to jax where that is installed. "auto", the default, is "jax" if it is installed.
+        runtime: "jax", or "native" for shared libraries, which take and give NumPy arrays. That
+            falls back to jax where it is installed. "auto", the default, is "jax" if installed.
 
     Raises:
         InvalidError: a setting is malformed.

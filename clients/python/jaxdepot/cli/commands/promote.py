@@ -32,7 +32,7 @@ def command(
     """Point a channel at a version, for all robots or for some.
 
     VERSION is a number or a release label. Raising --percent only adds robots. Those with no id
-    stay on the base version until it is 100. It needs --force if the version lacks a build that
+    keep the old version until it is 100. It needs --force if the version lacks a build that
     the channel's robots use now, or gives them results of another shape.
     """
     path, share = channel_path(name, channel), releasing.parse_percent(percent)

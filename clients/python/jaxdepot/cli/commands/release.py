@@ -46,6 +46,6 @@ def promote(
 @click.option("--channel", "-c", required=True)
 @json_option
 def rollback(names: tuple[str, ...], channel: str, as_json: bool) -> None:
-    """End the programs' rollouts. If none has one, return each to its previous good version."""
+    """End the programs' rollouts. With none, return to the last release that is good for all."""
     outcome = roll_back_release(connect(), names, channel)
     releasing.print_outcome(outcome, outcome if as_json else None)

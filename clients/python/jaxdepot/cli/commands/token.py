@@ -36,8 +36,8 @@ def create(
 ) -> None:
     """Make a token and print it, this once.
 
-    robot loads and reports. pull also reads the catalog and the fleet. To pull, push adds pushing,
-    and release adds promoting, rolling back and yanking. admin may do everything.
+    robot loads and reports. pull also reads the catalog and the fleet. push is pull, and may push.
+    release is pull, and may promote, roll back and yank. admin may do everything.
     """
     each = tuple(part for pattern in patterns for part in pattern.split(","))
     request = TokenRequest(
