@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.client import boots, native
-from benchmarks.client.lab import ROOT, Row, amount, medians, running_lab
+from benchmarks.client.lab import Row, amount, medians, running_lab
 from tests.support.networks import Relay, silent, unused_url
 
 WORKLOADS = (*boots.MAIN_WORKLOADS, *boots.OTHER_WORKLOADS)
@@ -138,10 +138,6 @@ def main():
     for workload, times in booted.items() if options.steps else ():
         for method, steps in times.items():
             print(workload, method, {step: amount(seconds) for step, seconds in steps.items()})
-    if booted.keys() >= set(boots.MAIN_WORKLOADS):
-        from benchmarks.client.chart import draw
-
-        draw({name: booted[name] for name in boots.MAIN_WORKLOADS}, ROOT / "docs/images/boot.svg")
 
 
 main()

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.client.lab import Row, medians
+from benchmarks.client import chart
+from benchmarks.client.lab import ROOT, Row, medians
 
 # How many times faster than `jax.jit` a call must be, and a boot than with a warm JAX cache.
 CALLS = {"ekf": 10, "policy": 2.5, "mppi": 1.1, "ilqr": 3, "mjx": 12}
@@ -15,6 +16,7 @@ PROCESSES = 5
 
 
 def rows(lab, rounds):
+    booted = {}
     for name, factor in CALLS.items():
         print(f"native {name}: pushing", file=sys.stderr)
         calls = lab.run("native_calls", name)[0]
@@ -23,7 +25,9 @@ def rows(lab, rounds):
         )
         yield from _c_rows(lab, name)
         if name in BOOTS:
-            yield from _boot_rows(lab, name, rounds)
+            booted[name] = _boots(lab, name, rounds)
+            yield from _boot_rows(name, booted[name])
+    chart.draw(booted, ROOT / "docs/images/boot.svg")
 
 
 def _c_rows(lab, name):
@@ -48,19 +52,30 @@ def _c_rows(lab, name):
         yield Row("From C, against MuJoCo's own engine", median, times["mujoco"], 2)
 
 
-def _boot_rows(lab, name, rounds):
+def _boots(lab, name, rounds):
+    """Return the median time and peak memory of each way to boot."""
     jax_cache = {
         "JAX_COMPILATION_CACHE_DIR": str(lab.folder / "jax-cache"),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
 
     def boot(method):
-        marks, started = lab.run("native_robot", method, name, env=jax_cache)
+        marks, started = lab.run(
+            "native_robot", method, name, env={} if method == "jit" else jax_cache
+        )
         return {"seconds": marks["result"] - started, "memory": marks["memory"]}
 
-    methods = "jax-cache", "jax", "native"
-    samples = [{method: boot(method) for method in methods} for _ in range(rounds + 1)][1:]
-    cached, in_jax, native = (medians([sample[m] for sample in samples]) for m in methods)
+    for method in "jax-cache", "jax", "native":  # these fill the caches
+        boot(method)
+    samples = [{method: boot(method) for method in chart.METHODS} for _ in range(rounds)]
+    return {method: medians([sample[method] for sample in samples]) for method in chart.METHODS}
+
+
+def _boot_rows(name, booted):
+    cached, in_jax, native = (booted[method] for method in ("jax-cache", "jax", "native"))
+    yield Row(
+        f"Booting native {name}, against jax.jit", native["seconds"], booted["jit"]["seconds"], None
+    )
     case = f"Booting native {name}, against a warm JAX cache"
     yield Row(case, native["seconds"], cached["seconds"], 1 / BOOTS[name])
     yield Row(

@@ -28,7 +28,7 @@ def function_and_arguments(name):
 
 
 def main(method, name):
-    if method == "jax-cache":
+    if method in ("jit", "jax-cache"):
         import jax
 
         fn, args = function_and_arguments(name)

@@ -57,7 +57,9 @@ class Publisher:
     def _publish(self, built: Build, latest: bool) -> Pushed:
         manifest = self._manifest(built)
         receipt = send(self._registry, manifest, built.bundle.blobs, self._key, latest)
-        warnings = [f"robots must trace it, since {reason}" for reason in built.needs_trace]
+        warnings = [
+            f"by function, robots must trace it, since {reason}" for reason in built.needs_trace
+        ]
         if receipt.gap:
             warnings.append(
                 f"its key is also that of different code, in artifact {receipt.gap[0][:12]}, so "
