@@ -150,7 +150,7 @@ def _spawn(stdin: int) -> int:
     ordinary = {"scheduler": (os.SCHED_OTHER, os.sched_param(0))} if is_real_time else {}
     pid = os.posix_spawn(
         python,
-        [python, "-c", _MAIN],
+        [python, "-B", "-c", _MAIN],  # on a full disk, Python would leave bytecode cut short
         env | {"JAXDEPOT_CONFIG": os.devnull, "PYTHONPATH": path},
         file_actions=[
             (os.POSIX_SPAWN_DUP2, stdin, 0),
