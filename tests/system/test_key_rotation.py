@@ -78,7 +78,7 @@ def test_pushing_the_same_build_with_the_new_key_adds_its_signature(world, new):
     [
         ((), {}, "say what to sign"),
         (("nothing-by-this-name",), {}, "jaxdepot ls"),
-        (("ilqr", "seven"), {}, "no version number"),
+        (("ilqr", "two words"), {}, "label"),
         (("--all",), {"signing_key": ""}, "no signing key"),
     ],
 )

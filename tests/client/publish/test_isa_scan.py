@@ -55,7 +55,7 @@ def test_instructions_give_their_features(code, features):
 
 def test_the_decoder_and_the_cpu_share_one_vocabulary():
     too_new_or_implied = {"apxf", "avx512bmm", "movrs", "sahf"}
-    decodable = set(isa_scan._FEATURE_NAMES.values()) - {None, UNKNOWN}
+    decodable = set(isa_scan._feature_names().values()) - {None, UNKNOWN}
     assert decodable == X86_FEATURES - too_new_or_implied
 
 

@@ -22,7 +22,7 @@ from jaxdepot.runtimes.jax.jax_private import serializable_compiles
 from jaxdepot.source.bundle import Bundle, bundle, serialized
 from jaxdepot.source.canonical import CanonicalProgram
 from jaxdepot.source.fingerprint.identity import identify
-from jaxdepot.source.specs import how_it_failed
+from jaxdepot.source.specs import how_it_failed, users_frames
 from jaxdepot.source.tracing.trace import Staged, Trace, trace
 from jaxdepot.source.tracing.unsupported import refuse_unserializable
 
@@ -71,6 +71,8 @@ def build(
     except Error:
         raise
     except Exception as error:
+        if users_frames(error):
+            raise  # their own function failed, as it would under jax.jit
         raise BuildError(
             f"building {program.name} {one_line(how_it_failed(error), 800)}. Check that jax.jit "
             "runs it on these examples. If so, a robot can compile it: load the Program."

@@ -75,11 +75,15 @@ def users_code(doing: str) -> Iterator[None]:
         raise InvalidError(f"{doing} {how_it_failed(error)}") from error
 
 
+def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """Return the lines of the user's own code that an exception passed through."""
+    ours = "<", sys.prefix, sys.base_prefix, str(Path(__file__).parents[1])
+    return [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
+
+
 def how_it_failed(error: BaseException) -> str:
     """Put an exception in words, with the last line of the user's that it passed through."""
-    ours = "<", sys.prefix, sys.base_prefix, str(Path(__file__).parents[1])
-    stack = traceback.extract_tb(error.__traceback__)
-    frames = [f for f in stack if not f.filename.startswith(ours)]
+    frames = users_frames(error)
     where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     return f"failed{where}: {type(error).__name__}: {error}"
 

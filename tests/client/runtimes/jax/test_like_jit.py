@@ -172,11 +172,12 @@ def test_ref_inside_a_program_is_no_effect_and_one_is_no_array(world):
         (lambda x: jax.lax.create_token(), {}),
         (abs, {"out_shardings": 3}),
         (abs, {"static_argnums": "a"}),
-        (lambda x: x if x > 0 else -x, {}),
     ],
-    ids=["token", "sharding", "static", "tracer"],
+    ids=["token", "sharding", "static"],
 )
-def test_whatever_stops_a_push_is_a_build_error_with_its_cause(world, fn, options):
+def test_whatever_stops_a_push_outside_the_function_is_a_build_error_with_its_cause(
+    world, fn, options
+):
     with pytest.raises(jaxdepot.BuildError, match="Check that") as caught:
         world.push(jaxdepot.Program(world.name, fn, (1.0,), **options))
     assert type(caught.value.__cause__).__name__ in str(caught.value)
