@@ -17,10 +17,13 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
 
+# These depend on no version of jax, so the oldest Python and the main one are enough for them.
+NO_JAX := cache cli remote loading/test_host_process.py loading/test_releases.py loading/test_reports.py
+
 # Side by side, since each run ends with a few long tests that would leave a core idle.
 test: install
-	$(MAKE) --jobs 2 --output-sync --no-print-directory BRIEF=--brief \
-		test-main test-oldest test-newest
+	$(MAKE) --jobs 3 --output-sync --no-print-directory BRIEF=--brief \
+		LEFT_OUT="$(NO_JAX:%=--ignore=tests/client/%)" test-main test-oldest test-newest
 
 test-main: install
 	.venv/bin/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
@@ -30,7 +33,7 @@ test-oldest: install
 	.venv-3.10/bin/pytest $(BRIEF) $(PYTEST_ARGS) tests/protocol tests/client
 
 test-newest: install
-	.venv-3.12/bin/pytest $(BRIEF) $(PYTEST_ARGS) tests/protocol tests/client
+	.venv-3.12/bin/pytest $(BRIEF) $(LEFT_OUT) $(PYTEST_ARGS) tests/protocol tests/client
 
 # Programs on public robotics libraries, which need an environment of their own.
 test-real: .venv-real/ready

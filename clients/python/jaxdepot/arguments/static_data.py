@@ -61,7 +61,9 @@ def _parts(value: Any) -> Iterator[object]:
     elif kind is types.FunctionType:  # a lambda or a closure, whose name says too little
         yield from (value.__code__, *_defaults(value))
         yield [cell.cell_contents for cell in value.__closure__ or ()]
-        yield [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        used = [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        # What a library's closure calls is that library's code, which the names above stand for.
+        yield [each for each in used if _is_users(value) or not callable(each)]
     elif kind is types.CodeType:
         yield from (value.co_code, value.co_names, *value.co_consts)
     elif isinstance(value, enum.Enum):
