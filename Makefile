@@ -22,7 +22,7 @@ NO_JAX := cache cli remote loading/test_host_process.py loading/test_releases.py
 
 # Side by side, since each run ends with a few long tests that would leave a core idle.
 test: install
-	$(MAKE) --jobs 3 --output-sync --no-print-directory BRIEF=--brief \
+	$(MAKE) --jobs 2 --output-sync --no-print-directory BRIEF=--brief \
 		LEFT_OUT="$(NO_JAX:%=--ignore=tests/client/%)" test-main test-oldest test-newest
 
 test-main: install
